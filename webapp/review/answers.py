@@ -35,6 +35,8 @@ class Answers(_Part):
     verdicts: tuple[Annotated[float, Field(ge=0, le=1)] | None, ...] = ()
     objections: tuple[Objection, ...] = ()
     correct: bool | None = None
+    # One for each reply of a pair or a group.
+    correct_replies: tuple[bool | None, ...] = ()
     correction: str = ""
     rating: int | None = Field(None, ge=1)
     # Each reply's place. 1 is best, and equals share a place.

@@ -9,13 +9,14 @@ Measure = Literal["correctness", "criteria", "rating"]
 
 
 class Questions(BaseModel):
-    """A pair or a group is always ranked. Criteria, correctness and a rating are asked of a single reply."""
+    """A pair or a group is ranked. Criteria, correctness and a rating are asked of a single reply."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     unit: Unit = "reply"
     criteria: bool = False
     correctness: bool = False
+    each_correct: bool = Field(False, description="Which replies of a pair or a group are correct.")
     rating_top: int = Field(0, ge=0, le=10, description="A rating runs from 1 to this. 0 asks for none.")
     tags: tuple[str, ...] = ()
     spans: bool = True
@@ -29,6 +30,8 @@ class Questions(BaseModel):
             raise ValueError("A rating needs two or more levels, such as 5.")
         if self.unit != "reply" and self.measures:
             raise ValueError("Criteria, correctness and a rating are asked of one reply at a time.")
+        if self.unit == "reply" and self.each_correct:
+            raise ValueError("Which replies are correct is asked of a pair or a group. Of one reply, ask correctness.")
         if self.unit == "reply" and not (self.measures or self.tags or self.spans):
             raise ValueError("Ask at least one thing, such as whether the reply is correct.")
         if self.score_from and self.score_from not in self.measures:
