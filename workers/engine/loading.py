@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
@@ -12,7 +14,10 @@ from transformers.utils import cached_file
 
 from workers.engine.failures import causes, first_line, resource_failure
 from workers.failure import RunFailure
+from workers.lineage import Lineage, lineage
 from workers.spec import STARTER_MODEL, RunSpec
+
+_CHOOSE_ANOTHER = f"Choose a text-generation model, such as {STARTER_MODEL}."
 
 
 def uses_bfloat16(spec: RunSpec) -> bool:
@@ -21,35 +26,78 @@ def uses_bfloat16(spec: RunSpec) -> bool:
     return spec.precision == "bfloat16"
 
 
+def autocast(spec: RunSpec) -> torch.autocast:
+    return torch.autocast("cuda" if torch.cuda.is_available() else "cpu", torch.bfloat16, enabled=uses_bfloat16(spec))
+
+
 def load_model(spec: RunSpec, trained_from: str | None) -> tuple[PreTrainedModel, PreTrainedTokenizerBase, str | None]:
     """Also returns a hub model's revision. A resumed run passes it back, in case the hub's copy has since changed."""
     # Weights that are trained stay in float32 under autocast: a small update rounds to nothing in bfloat16.
     dtype = torch.bfloat16 if uses_bfloat16(spec) and spec.tuning == "lora" else torch.float32
-    with _explaining(spec.model):
-        # The hub's cache keeps each revision in a folder named for its commit.
-        latest = None if Path(spec.model).is_dir() else Path(cached_file(spec.model, "config.json")).parent.name
-        options = {"trust_remote_code": False, "revision": None if trained_from == latest else trained_from}
-        model, report = AutoModelForCausalLM.from_pretrained(
-            spec.model, dtype=dtype, use_safetensors=True, output_loading_info=True, **options
-        )
-        tokenizer = AutoTokenizer.from_pretrained(spec.model, **options)
-    advice = f"Choose a text-generation model, such as {STARTER_MODEL}."
-    if missing := sorted(report["missing_keys"]):
-        raise RunFailure(f"“{spec.model}” lacks weights that generating text needs, such as {missing[0]}.", advice)
+    made_of = lineage(spec.model)
+    model, revision = load_lineage(replace(made_of, revision=trained_from or made_of.revision), dtype)
+    tokenizer = load_tokenizer(replace(made_of, revision=revision))
     if not tokenizer.encode("a", add_special_tokens=False):
         raise RunFailure(f"“{spec.model}” has no tokenizer.", "Save the tokenizer's files beside the model's.")
     if tokenizer.eos_token_id is None:
-        raise RunFailure(f"“{spec.model}” has no end-of-text token, so it cannot end an answer.", advice)
-    return model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer, trained_from or latest
+        raise RunFailure(f"“{spec.model}” has no end-of-text token, so it cannot end an answer.", _CHOOSE_ANOTHER)
+    return model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer, revision
+
+
+def load_lineage(made_of: Lineage, dtype: torch.dtype) -> tuple[PreTrainedModel, str | None]:
+    """The base with its adapters merged in, on the CPU, and the base's revision."""
+    with _explaining(made_of.base):
+        revision = made_of.revision or _latest_revision(made_of.base)
+        model, report = AutoModelForCausalLM.from_pretrained(
+            made_of.base, dtype=dtype, use_safetensors=True, output_loading_info=True, **_options(made_of)
+        )
+    if missing := sorted(report["missing_keys"]):
+        reason = f"“{made_of.base}” lacks weights that generating text needs, such as {missing[0]}."
+        raise RunFailure(reason, _CHOOSE_ANOTHER)
+    for adapter in made_of.adapters:
+        model = _merged(model, adapter)
+    return model, revision
+
+
+def load_tokenizer(made_of: Lineage) -> PreTrainedTokenizerBase:
+    with _explaining(made_of.base):
+        if made_of.tokenizer_folder:
+            return AutoTokenizer.from_pretrained(made_of.tokenizer_folder, trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(made_of.base, **_options(made_of))
+
+
+def _options(made_of: Lineage) -> dict[str, Any]:
+    is_pinned = made_of.revision and made_of.revision != _latest_revision(made_of.base)
+    return {"trust_remote_code": False, "revision": made_of.revision if is_pinned else None}
+
+
+def _latest_revision(name: str) -> str | None:
+    # The hub's cache keeps each revision in a folder named for its commit.
+    return None if Path(name).is_dir() else Path(cached_file(name, "config.json")).parent.name
+
+
+def _merged(model: PreTrainedModel, adapter: Path) -> PreTrainedModel:
+    from peft import PeftModel  # Slow to import, and a run that only samples may not need it.
+
+    try:
+        if not (adapter / "adapter_model.safetensors").is_file():
+            raise ValueError("It has no adapter_model.safetensors.")
+        merged = PeftModel.from_pretrained(model, str(adapter), torch_device="cpu").merge_and_unload()
+    except Exception as error:
+        reason = f"The adapter in {adapter} could not be merged into its model: {first_line(error)}"
+        raise resource_failure(error) or RunFailure(reason, "Name a LoRA adapter that PEFT saved.") from error
+    vars(merged).pop("peft_config", None)  # Or the next adapter would be taken for a second one.
+    return merged.requires_grad_()
 
 
 def load_outline(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The model's layers with no weights in them, which takes no memory and downloads only its small files."""
-    with _explaining(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    made_of = lineage(name)
+    with _explaining(made_of.base):
+        config = AutoConfig.from_pretrained(made_of.base, **_options(made_of))
         with torch.device("meta"):
             outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
-        return outline, AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    return outline, load_tokenizer(made_of)
 
 
 def context_length(model: PreTrainedModel) -> int | None:
