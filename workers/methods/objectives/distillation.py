@@ -20,7 +20,7 @@ class Distillation(Objective):
     paper = "NAIL, arXiv:2606.30923"
     engine = "workers.engine.distillation:DistillationAttempt"
     has_rollouts = True
-    ignores = (GRPO_ONLY - {"curriculum"}) | {"samples_per_prompt"}
+    ignores = GRPO_ONLY | {"samples_per_prompt", "max_unscored_share"}
 
     kind: Literal["distillation"] = "distillation"
     teacher: str = Field(
