@@ -5,6 +5,7 @@
 import { Draft, stored } from "./draft.js";
 import { Highlights } from "./highlights.js";
 import { offerJump } from "./jump.js";
+import { followMarks } from "./marks.js";
 import { typeset } from "./maths.js";
 import { Questions } from "./questions.js";
 
@@ -32,6 +33,7 @@ function setUp() {
   for (const form of document.querySelectorAll("form[data-answers]")) {
     if (tasks.has(form)) continue;
     const draft = form.dataset.draft ? new Draft(form) : null;
+    followMarks(form);
     const replies = [...scope().querySelectorAll("[data-reply]")];
     const highlights = form.elements.spans && replies.length ? new Highlights(form, replies) : null;
     tasks.set(form, { form, draft, highlights, questions: new Questions(form) });

@@ -2,7 +2,7 @@
 
 export class Questions {
   constructor(form) {
-    this.all = [...form.querySelectorAll("[data-question]")];
+    this.form = form;
     form.addEventListener("focusin", ({ target }) => this.mark(target.closest("[data-question]")));
     // On a radio button, the arrow keys that are meant to scroll would change the answer.
     form.addEventListener("click", ({ target, isTrusted }) => {
@@ -16,6 +16,10 @@ export class Questions {
       this.count();
     });
     this.count();
+  }
+
+  get all() {
+    return [...this.form.querySelectorAll("[data-question]:not([hidden])")];
   }
 
   count() {

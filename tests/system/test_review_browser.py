@@ -150,6 +150,16 @@ def test_comparing_and_highlighting_by_keyboard_and_then_on_a_phone_that_goes_of
     span = Span(reply=1, start=2, end=14, text="Take **two**", note="Too many")
     assert Label.objects.get().answers == Answers(ranks=(2, 1), spans=(span,))
 
+    marked = make_queue(None, [expert], {"unit": "pair", "each_correct": True}, name="marked")
+    add_items(marked, 1, replies=["5", "6"])
+    page.goto(f"{site}/review/queues/{marked.pk}/")
+    ready(page)
+    keys(page, "y y Enter")
+    expect(page.get_by_role("group", name="Which reply is better?")).to_contain_text("Choose an answer.")
+    keys(page, "k k n n e 4 Control+Enter")
+    expect(page.get_by_text("That is everything")).to_be_visible()
+    assert Label.objects.get(item__queue=marked).answers == Answers(correct_replies=(False, False), correction="4")
+
     phone = another_page(**PHONE)
     phone.goto(f"{site}/sign-in/{issue_sign_in_link(expert)}/")
     phone.get_by_role("link", name="Start").tap()

@@ -10,8 +10,8 @@ from rewards.refusals import Refusal
 from webapp.actions.alerts import labels_changed
 from webapp.actions.items import add_rollouts, add_texts
 from webapp.models import Item, Queue, Rollout, Stream, User
+from webapp.queries.item_labels import readings_of
 from webapp.review.answers import Answers
-from webapp.review.readings import readings
 from webapp.review.scores import rubric_term
 from webapp.review.selection.shortlist import shown_together
 from webapp.review.selection.types import ScoredReply
@@ -33,7 +33,7 @@ def send_rollout(queue: Queue, rollout: Rollout, user: User, note: str = "") -> 
 @transaction.atomic
 def set_gold(item: Item, answers: Answers | None) -> None:
     """None makes it an ordinary item again."""
-    if answers and not any(reading.answer for reading in readings(item.queue.questions, item.criteria, answers)):
+    if answers and not any(reading.answer for reading in readings_of(item, answers)):
         raise Refusal("Answer at least one question, so that there is something to check experts against.")
     item.gold = answers and answers.as_stored()
     item.save(update_fields=["gold"])

@@ -10,6 +10,7 @@ from webapp.actions.alerts import labels_changed
 from webapp.actions.filling import fill_queue, locked_filling
 from webapp.actions.sampling import follow_budget, set_plan
 from webapp.models import Filling, Queue, QueueKind, Run, Stream, User
+from webapp.queries.assignments import labels_to_finish
 from webapp.queries.queue_settings import check_queue, default_selectors
 from webapp.queries.streams import recent_steps
 from webapp.review.draws import with_draw
@@ -38,6 +39,8 @@ def change_queue(queue: Queue, name: str, questions: Questions, experts: Iterabl
             {"name": name, "definition": questions.model_dump(mode="json")} | settings
         ).items():
             setattr(queue, Queue._meta.get_field(field).name, value)
+        if before and queue.run_id is None and before.overlap != queue.overlap and "budget" not in settings:
+            queue.budget = labels_to_finish(queue)
         check_queue(queue, experts, before)
         queue.save()
         queue.experts.set(experts)
@@ -50,7 +53,7 @@ def change_queue(queue: Queue, name: str, questions: Questions, experts: Iterabl
             filling.embedding_error = ""
         filling.queue = queue
         filling.save()
-        if before and before.definition != queue.definition:  # The audit may now compare something else.
+        if before and before.questions != questions:  # The audit may now compare something else.
             labels_changed(queue)
     fill_queue(queue)
     return queue

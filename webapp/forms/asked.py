@@ -20,6 +20,7 @@ class Asked:
     objection: forms.BoundField | None = None
     objection_note: forms.BoundField | None = None
     correction: forms.BoundField | None = None
+    follows_marks: bool = False  # Whether it is needed depends on which replies are marked correct.
 
     @property
     def choices(self) -> list[tuple[BoundWidget, str]]:

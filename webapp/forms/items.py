@@ -15,7 +15,7 @@ from webapp.queries.assignments import current_queues, unfinished_items
 from webapp.queries.queue_progress import disputed
 from webapp.review.readings import letter
 from webapp.review.scores import rubric_term
-from webapp.review.selection.shortlist import SELECTORS
+from webapp.review.selection.shortlist import SELECTORS, selector_title
 
 _STATES = {
     "waiting": "Waiting for labels",
@@ -46,6 +46,9 @@ class ItemFilter(django_filters.FilterSet):
     def __init__(self, data: QueryDict, queue: Queue) -> None:
         super().__init__(data, queue.items.order_by("-pk"))
         self._queue = queue
+        if queue.run_id is None:
+            names = queue.items.exclude(selector="").order_by("selector").values_list("selector", flat=True).distinct()
+            self.filters["selector"].extra["choices"] = [(name, selector_title(name)) for name in names]
 
     def search(self, items: QuerySet[Item], _name: str, text: str) -> QuerySet[Item]:
         in_reply = Reply.objects.filter(found_in(text, "text"), item=OuterRef("pk"))

@@ -26,6 +26,7 @@ _MEASURES = {
 }
 _SHARES = ("repeat_share", "audit_share")
 _SETTINGS = ("guidelines", "blind", "overlap", "lease_minutes", "budget", "selectors", "embedding_model", *_SHARES)
+_OF_GIVEN_ITEMS = ("name", "experts", "guidelines", "overlap", "repeat_share", "lease_minutes")
 _MOST_TAGS, _LONGEST_TAG = 30, 60
 
 
@@ -77,6 +78,9 @@ class QueueForm(QueueNameForm):
     unit = forms.ChoiceField(label="Task", choices=list(_UNITS.items()))
     criteria = _box("A verdict on each criterion")
     correctness = _box("Correct or not, with a corrected answer")
+    each_correct = _box(
+        "Whether each reply is correct", "Correct replies rank first. If none is, experts may write their own."
+    )
     rating_top = forms.TypedChoiceField(
         label="Overall rating", coerce=int, choices=[(0, "None"), *((top, f"1 to {top}") for top in range(2, 11))]
     )
@@ -146,6 +150,7 @@ class QueueForm(QueueNameForm):
         if given["unit"] != "reply":  # The page hides these, whatever they hold.
             given |= {"criteria": False, "correctness": False, "rating_top": 0, "score_from": "", "term": ""}
             return
+        given["each_correct"] = False
         asked = {"correctness": given["correctness"], "criteria": given["criteria"], "rating": given["rating_top"]}
         if not (any(asked.values()) or given["tags"] or given["spans"]):
             self.add_error("correctness", "Ask at least one thing, such as whether the reply is correct.")
@@ -159,8 +164,27 @@ class QueueForm(QueueNameForm):
         return {"name": given["name"], "questions": questions, "experts": given["experts"]} | settings
 
 
+class GivenItemsQueueForm(QueueForm):
+    """For a queue with no run. A pipeline chose its items and relies on its questions, and its budget follows."""
+
+    def __init__(self, data: QueryDict | None, run: Run | None, queue: Queue | None = None) -> None:
+        super().__init__(data, run, queue)
+        self.fields = {name: field for name, field in self.fields.items() if name in _OF_GIVEN_ITEMS}
+        self.fields["overlap"].help_text = "How many experts label each item. The budget follows it."
+
+    def clean(self) -> None:
+        """It has no questions to check."""
+
+    def chosen(self) -> dict[str, Any]:
+        assert self.queue
+        given = self.cleaned_data
+        return given | {"questions": self.queue.questions, "repeat_share": given["repeat_share"] / 100}
+
+
 def form_for(queue: Queue) -> type[QueueNameForm]:
-    return QueueForm if queue.kind == QueueKind.EXPERTS else QueueNameForm
+    if queue.kind != QueueKind.EXPERTS:
+        return QueueNameForm
+    return QueueForm if queue.run_id else GivenItemsQueueForm
 
 
 def _suggested(run: Run | None) -> Queue:

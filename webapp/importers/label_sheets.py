@@ -17,9 +17,10 @@ _SOURCE = ("run", "step", "reward_version", "judge_score")
 COLUMNS = (
     *("item", "prompt", "reply", "reference", "rater", *_ANSWERS, *_LABEL[1:], "label_id"),
     *("messages", "replies", *_ITEM, *_SOURCE, "queue", "questions", "guidelines"),
+    "correct_replies",  # Last, so that sheets which count columns go on working.
 )
 _JSON = {"verdicts", "ranks", "tags", "spans", "objections", "messages", "replies", "criteria", "rubric_version"}
-_JSON |= {"gold", "questions"}
+_JSON |= {"gold", "questions", "correct_replies"}
 _WORDS = {"correct", "blind", "superseded", "withdrawn", "kind", "stream", "declined"}
 _NUMBERS = {"rating", "seconds", "probability"}
 
@@ -52,7 +53,7 @@ def record_values(row: dict[str, Any]) -> dict[str, Any]:
     def some(*names: str) -> dict[str, Any]:
         return {name: cells[name] for name in names if name in cells}
 
-    answers = some(*_ANSWERS)
+    answers = some(*_ANSWERS, "correct_replies")
     label = some(*_LABEL) | {"id": cells.get("label_id"), "answers": answers}
     return some("item", "reference", *_ITEM) | {
         "queue": {"name": cells.get("queue", "Imported labels"), **some("questions", "guidelines")},

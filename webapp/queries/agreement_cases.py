@@ -75,6 +75,10 @@ def _case(each: Labelled, question: Question, part: Part) -> Case:
         known = [reward for reward in rewards if reward is not None]
         judge = float(known[0] > known[1]) if len(set(known)) == 2 else None
         return Case(each.item.pk, part, len(first.text) - len(second.text), True, judge, version)
+    if question.kind == "marks":
+        reply = each.replies[part[0]]
+        reward = scores.clipped(reply.rollout.reward) if reply.rollout else None
+        return Case(each.item.pk, part, len(reply.text), True, reward, version)
     criterion = each.item.criteria[part[0]] if part else None
     judge = each.judge_verdicts[part[0]] if part else _judge_score(each, question)
     if criterion and criterion.scale and judge is not None:

@@ -1,5 +1,7 @@
 """Which of a queue's items still want labels."""
 
+from collections import Counter
+
 from django.db.models import Count, Q, QuerySet
 
 from webapp.models import Item, Label, LabelKind, Queue, QueueKind, Stream
@@ -29,6 +31,13 @@ def unfinished_items(queue: Queue) -> QuerySet[Item]:
     adjudicated = Label.objects.current().filter(item__queue=queue, kind=LabelKind.ADJUDICATION)
     items = queue.items.filter(gold__isnull=True)
     return items.exclude(pk__in=full.values("item")).exclude(pk__in=adjudicated.values("item"))
+
+
+def labels_to_finish(queue: Queue) -> int:
+    """The budget that lets every item reach the overlap. Labels beyond it, from a higher one, stay spent."""
+    items = queue.items.filter(stream__in=BUDGETED, gold__isnull=True)
+    counts = Counter(counted_labels(queue).values_list("item", flat=True))
+    return sum(max(counts[pk], queue.overlap) for pk in items.values_list("pk", flat=True))
 
 
 def open_items(queue: Queue) -> QuerySet[Item]:

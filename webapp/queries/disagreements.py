@@ -27,9 +27,9 @@ def disagreements(chosen: Sequence[tuple[Question, Case]]) -> list[Disagreement]
 
 
 def _shown(question: Question, case: Case, each: Labelled) -> Disagreement:
-    is_preference = question.kind == "preference"
-    replies = [each.replies[at] for at in case.part] if is_preference else each.replies
-    criterion = each.item.criteria[case.part[0]].text if case.part and not is_preference else ""
+    is_preference, is_of_replies = question.kind == "preference", question.kind in ("preference", "marks")
+    replies = [each.replies[at] for at in case.part] if is_of_replies else each.replies
+    criterion = each.item.criteria[case.part[0]].text if case.part and not is_of_replies else ""
     sides = zip(("First reply, ", "Second reply, ") if is_preference else ("",), replies, strict=False)
     terms = [(side, term) for side, reply in sides if reply.rollout for term in reply.rollout.terms]
     verdicts = [verdict for _, term in terms for verdict in term.get("verdicts", ())]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from webapp.models import Item, Label
+from webapp.review.answers import Answers
 from webapp.review.readings import Reading, is_split, readings
 
 
@@ -21,6 +22,12 @@ class Row:
     is_split: bool
 
 
+def readings_of(item: Item, answers: Answers) -> list[Reading]:
+    questions = item.queue.questions
+    replies = item.replies.count() if questions.each_correct and item.pk else 0  # An import's preview is not stored.
+    return readings(questions, item.criteria, answers, replies)
+
+
 def histories(item: Item) -> list[History]:
     labels = {label.pk: label for label in item.labels.all()}
     superseded = {label.supersedes_id for label in labels.values()}
@@ -34,5 +41,5 @@ def histories(item: Item) -> list[History]:
 
 
 def side_by_side(item: Item, labels: list[Label]) -> list[Row]:
-    columns = [readings(item.queue.questions, item.criteria, label.answers) for label in labels]
+    columns = [readings_of(item, label.answers) for label in labels]
     return [Row(row[0].question, row, is_split(row)) for row in zip(*columns, strict=True)]

@@ -10,9 +10,10 @@ from django.db.models.functions import Coalesce
 
 from webapp.models import Errand, Filling, Item, Label, LabelKind, Queue, QueueKind, Run, Stream
 from webapp.queries.assignments import current_queues, labels_spent, open_items, unfinished_items
+from webapp.queries.item_labels import readings_of
 from webapp.queries.streams import labels_asked_for
 from webapp.review.answers import Answers
-from webapp.review.readings import disagree, matches, readings
+from webapp.review.readings import disagree, matches
 
 _CRITERIA_SHOWN, _NOTES_SHOWN = 10, 5
 
@@ -107,13 +108,15 @@ def expert_records(queue: Queue) -> list[ExpertRecord]:
 
     repeats = {(label.item_id, label.rater): label for label in _current(queue).filter(kind=LabelKind.REPEAT)}
     repeated = Label.objects.filter(kind=LabelKind.REPEAT, item=OuterRef("item"), rater=OuterRef("rater"))
-    for label in given.filter(Q(item__gold__isnull=False) | Exists(repeated)).prefetch_related("item"):
+    for label in given.filter(Q(item__gold__isnull=False) | Exists(repeated)).prefetch_related(
+        "item__queue", "item__replies"
+    ):
         item, record = label.item, records.setdefault(label.rater, ExpertRecord(label.rater))
-        own = readings(queue.questions, item.criteria, label.answers)
+        own = readings_of(item, label.answers)
         if known := item.gold_answers:
-            record.gold += matches(own, readings(queue.questions, item.criteria, known))
+            record.gold += matches(own, readings_of(item, known))
         if repeat := repeats.get((item.pk, label.rater)):
-            record.repeats += matches(own, readings(queue.questions, item.criteria, repeat.answers))
+            record.repeats += matches(own, readings_of(item, repeat.answers))
     return sorted(records.values(), key=lambda record: (-record.labels, record.name))
 
 

@@ -95,6 +95,7 @@ def _check_questions_keep_labels(new: Questions, before: Queue) -> None:
     spoilt = {
         "criteria": old.criteria and not new.criteria,
         "correctness": old.correctness and not new.correctness,
+        "each_correct": old.each_correct and not new.each_correct,
         "rating_top": old.rating_top and new.rating_top != old.rating_top,
     }
     if field := next((field for field, is_spoilt in spoilt.items() if is_spoilt), None):

@@ -3,14 +3,15 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import combinations, groupby, permutations
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, groupby, permutations, product
 from statistics import fmean
 from typing import Any
 
 from webapp.models import Split
 from webapp.queries.label_scope import Scope, in_batches
 from webapp.queries.labelled import Labelled, labelled
+from webapp.review.marks import Mark, majority
 from webapp.review.preferences import Pair, consistent
 
 _ROUNDING = 1e-9
@@ -18,9 +19,14 @@ _ROUNDING = 1e-9
 
 def preference_rows(scope: Scope) -> Iterator[dict[str, Any]]:
     for items in _by_prompt(scope):
-        preferred, tied = _from_rankings(items)
-        preferred += [*_from_scores(items), *_corrections(items)]
-        for better, worse in consistent(preferred, tied):
+        marks = _joint_marks(items)
+        ranked, tied = _from_rankings(items)
+        decided = _from_marks(items, marks)
+        # Correctness decides, whatever the rankings say.
+        overruled = {order for pair in decided for order in (pair, pair[::-1])}
+        ranked, tied = ([pair for pair in pairs if pair not in overruled] for pairs in (ranked, tied))
+        preferred = [*decided, *ranked, *_from_scores(items), *_corrections(items), *_over_wrong(items, marks)]
+        for better, worse in consistent((pair for pair in preferred if marks.get(pair[0]) is not False), tied):
             if better.strip() and better.strip() != worse.strip():
                 yield {"prompt": items[0].item.prompt, "chosen": [_reply(better)], "rejected": [_reply(worse)]}
 
@@ -30,8 +36,12 @@ def sft_rows(scope: Scope) -> Iterator[dict[str, Any]]:
         votes: dict[str, list[bool]] = defaultdict(list)
         for each in items:
             votes[each.replies[0].text] += _passes(each)
+            for text, mark in _marks(each):
+                votes[text].append(mark)
         is_right = {text: fmean(given) > 0.5 for text, given in votes.items() if given}
+        marks = _joint_marks(items)
         corrections = [correction for correction, _ in _corrections(items)]
+        corrections += [text for each in items for text in _own_replies(each, marks)]
         for text in dict.fromkeys([*is_right, *corrections]):
             if is_right.get(text, True) and text.strip():
                 yield {"messages": [*items[0].item.prompt, _reply(text)]}
@@ -64,6 +74,38 @@ def _from_rankings(items: Sequence[Labelled]) -> tuple[list[Pair], list[Pair]]:
                 wins[one.text, other.text] += place < its
     preferred = dict.fromkeys(pair for pair, count in compared.items() if 2 * wins[pair] > count)
     return list(preferred), [pair for pair in compared if pair not in preferred and pair[::-1] not in preferred]
+
+
+def _marks(each: Labelled) -> Iterator[tuple[str, bool]]:
+    """Each expert's word on each reply of a pair or a group."""
+    for label in each.deciding:
+        given = zip(each.replies, label.answers.correct_replies, strict=False)
+        yield from ((reply.text, mark) for reply, mark in given if mark is not None)
+
+
+def _joint_marks(items: Sequence[Labelled]) -> dict[str, Mark]:
+    votes: dict[str, list[bool]] = defaultdict(list)
+    for text, mark in (found for each in items for found in _marks(each)):
+        votes[text].append(mark)
+    return {text: majority(given) for text, given in votes.items()}
+
+
+def _from_marks(items: Sequence[Labelled], marks: Mapping[str, Mark]) -> list[Pair]:
+    shown = ((one.text, other.text) for each in items for one, other in permutations(each.replies, 2))
+    return [(one, other) for one, other in shown if marks.get(one) and marks.get(other) is False]
+
+
+def _own_replies(each: Labelled, marks: Mapping[str, Mark]) -> list[str]:
+    """What experts wrote for a pair or a group, unless most found one of its replies correct."""
+    if len(each.replies) == 1 or any(marks.get(reply.text) for reply in each.replies):
+        return []
+    return [label.answers.correction for label in each.deciding if label.answers.correct_replies]
+
+
+def _over_wrong(items: Sequence[Labelled], marks: Mapping[str, Mark]) -> Iterator[Pair]:
+    for each in items:
+        wrong = [reply.text for reply in each.replies if marks.get(reply.text) is False]
+        yield from product(filter(str.strip, _own_replies(each, marks)), wrong)
 
 
 def _from_scores(items: Sequence[Labelled]) -> Iterator[Pair]:

@@ -12,11 +12,11 @@ from rewards.criteria import Criterion
 from webapp.review.answers import Answers
 from webapp.review.questions import Questions
 
-Kind = Literal["correctness", "rating", "preference", "criteria", "criterion", "pooled", "tag"]
-Part = tuple[int, ...]  # Which criterion, or which two replies, where an item has several.
+Kind = Literal["correctness", "marks", "rating", "preference", "criteria", "criterion", "pooled", "tag"]
+Part = tuple[int, ...]  # Which criterion, reply or two replies, where an item has several.
 
 TIE = 0.5
-KINDS: tuple[Kind, ...] = ("correctness", "rating", "preference", "criteria", "criterion", "pooled", "tag")
+KINDS: tuple[Kind, ...] = ("correctness", "marks", "rating", "preference", "criteria", "criterion", "pooled", "tag")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Question:
 
 _MET = ("not met", "met")
 CORRECTNESS = Question("correctness", "Is it correct?", ("not correct", "correct"))
+MARKS = Question("marks", "Is each reply correct?", CORRECTNESS.levels)
 PREFERENCE = Question("preference", "Which reply is better?", ("second", "tie", "first"))
 ALL_CRITERIA = Question("criteria", "All criteria together", _MET)
 
@@ -59,7 +60,11 @@ def comparable(
         yield CORRECTNESS, (), float(answers.correct)
     if answers.rating and (top := questions.rating_top):
         yield _rating(top), (), (min(answers.rating, top) - 1) / (top - 1)
+    marks = answers.correct_replies
+    yield from ((MARKS, (at,), float(mark)) for at, mark in enumerate(marks) if mark is not None)
     for (first, place), (second, other) in combinations(enumerate(answers.ranks), 2):
+        if any(marks) and not (marks[first] or marks[second]):  # They share the last place without being compared.
+            continue
         yield PREFERENCE, (first, second), TIE if place == other else float(place < other)
     for at, (criterion, verdict) in enumerate(zip(criteria, answers.verdicts, strict=False)):
         if verdict is None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from rewards.criteria import Criterion
 from rewards.types import Message
 from webapp.review.answers import Answers
+from webapp.review.marks import contradicts
 from webapp.review.questions import Questions
 
 StreamName = Literal["audit", "targeted", "manual", "imported"]
@@ -86,6 +87,12 @@ class ItemRecord(_Record):
             return f"has {len(answers.verdicts)} verdicts for {criteria} criteria"
         if len(answers.ranks) not in (0, replies):
             return f"has {len(answers.ranks)} ranks for {replies} replies"
+        if answers.correct_replies and replies == 1:
+            return "has “correct_replies” for a single reply, which takes “correct”"
+        if len(answers.correct_replies) not in (0, replies):
+            return f"has {len(answers.correct_replies)} values in “correct_replies” for {replies} replies"
+        if contradicts(answers.ranks, answers.correct_replies):
+            return "does not rank the replies that it marks correct above the others"
         if top and (answers.rating or 0) > top:
             return f"has a rating of {answers.rating} on a scale of 1 to {top}"
         if any(objection.criterion >= criteria for objection in answers.objections):

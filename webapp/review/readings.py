@@ -12,6 +12,7 @@ from webapp.review.questions import Questions
 
 CANT_TELL = "Can't tell"
 DECLINED = {"cant_tell": CANT_TELL, "outside_field": "Outside my field"}
+_MARKS = {True: ("Correct", "succeeded"), False: ("Not correct", "failed"), None: (None, "")}
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,10 @@ class Reading:
     question: str
     answer: str | None  # None is “can't tell”.
     tone: str = ""  # A badge's class.
+    blank: str = CANT_TELL  # What is shown for no answer.
 
 
-def readings(questions: Questions, criteria: Sequence[Criterion], answers: Answers) -> list[Reading]:
+def readings(questions: Questions, criteria: Sequence[Criterion], answers: Answers, replies: int = 2) -> list[Reading]:
     """One for each question on which experts can disagree, in the same order for every label of an item."""
     given = Answers() if answers.declined else answers
     found: list[Reading] = []
@@ -29,12 +31,15 @@ def readings(questions: Questions, criteria: Sequence[Criterion], answers: Answe
         verdicts = [*given.verdicts, *[None] * len(criteria)]
         found += map(_verdict, criteria, verdicts)
     if questions.correctness:
-        words = {True: ("Correct", "succeeded"), False: ("Not correct", "failed"), None: (None, "")}
-        found.append(Reading("Is it correct?", *words[given.correct]))
+        found.append(Reading("Is it correct?", *_MARKS[given.correct]))
     if questions.rating_top:
         found.append(Reading("Rating", f"{given.rating} of {questions.rating_top}" if given.rating else None))
+    if questions.each_correct:
+        marks = given.correct_replies or (None,) * replies
+        found += (Reading(f"Is reply {letter(at)} correct?", *_MARKS[mark]) for at, mark in enumerate(marks))
     if questions.unit != "reply":
-        found.append(Reading("Replies, best first", _ranking(given.ranks) or None))
+        blank = "Not given" if questions.each_correct else CANT_TELL
+        found.append(Reading("Replies, best first", _ranking(given.ranks) or None, blank=blank))
     return found
 
 
@@ -47,7 +52,8 @@ def disagree(labels: Sequence[Answers]) -> bool:
     """It needs no criteria, so that a whole queue can be searched without loading its items."""
     given = [answers for answers in labels if not answers.declined]
     rows = zip_longest(*((each.correct, each.rating, _ranking(each.ranks) or None, *each.verdicts) for each in given))
-    return any(len(set(row) - {None}) > 1 for row in rows)
+    marks = zip_longest(*(each.correct_replies for each in given))
+    return any(len(set(row) - {None}) > 1 for row in (*rows, *marks))
 
 
 def common_ground(labels: Sequence[Answers]) -> Answers:
@@ -61,6 +67,7 @@ def common_ground(labels: Sequence[Answers]) -> Answers:
     return Answers(
         verdicts=tuple(map(agreed, zip_longest(*(each.verdicts for each in given)))),
         correct=agreed(each.correct for each in given),
+        correct_replies=tuple(map(agreed, zip_longest(*(each.correct_replies for each in given)))),
         correction=next((each.correction for each in given if each.correction), ""),
         rating=agreed(each.rating for each in given),
         ranks=agreed(each.ranks for each in given) or (),

@@ -36,9 +36,9 @@ def judge_score(
         added_up = _added_up(questions, reward, criteria, judge_verdicts(criteria, terms, questions.term))
         if term is None or (added_up is not None and term.aggregation.startswith("variance")):
             return added_up
-        return _clipped(_value_of(term.name, terms))
+        return clipped(_value_of(term.name, terms))
     named = any(term["name"] == questions.term for term in terms)
-    return _clipped(_value_of(questions.term, terms) if named else value)
+    return clipped(_value_of(questions.term, terms) if named else value)
 
 
 def expert_score(
@@ -50,7 +50,7 @@ def expert_score(
         case "correctness" if answers.correct is not None:
             return float(answers.correct)
         case "rating" if answers.rating is not None:
-            return _clipped((answers.rating - 1) / (questions.rating_top - 1))
+            return clipped((answers.rating - 1) / (questions.rating_top - 1))
         case "criteria":
             return _added_up(questions, reward, criteria, answers.verdicts)
     return None
@@ -65,12 +65,12 @@ def _added_up(
     term = rubric_term(reward, questions.term) if reward else None
     # The variance-aware scores are not from 0 to 1, so both sides are added up as HealthBench's instead.
     name: Aggregation = "rar_explicit" if term and term.aggregation.startswith("rar") else "healthbench"
-    return _clipped(aggregate(name, criteria, known))
+    return clipped(aggregate(name, criteria, known))
 
 
 def _value_of(name: str, terms: StoredTerms) -> float | None:
     return next((term["value"] for term in terms if term["name"] == name), None)
 
 
-def _clipped(value: float | None) -> float | None:
+def clipped(value: float | None) -> float | None:
     return None if value is None else min(max(value, 0.0), 1.0)

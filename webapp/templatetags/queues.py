@@ -1,16 +1,17 @@
 from django import template
 
-from webapp.models import Item, Queue
+from webapp.models import Item, Queue, Stream
+from webapp.queries.item_labels import readings_of
 from webapp.review.answers import Answers
-from webapp.review.readings import DECLINED, Reading, letter, readings
-from webapp.review.selection.shortlist import SELECTORS
+from webapp.review.readings import DECLINED, Reading, letter
+from webapp.review.selection.shortlist import SELECTORS, selector_title
 
 register = template.Library()
 
 
 @register.filter
 def read_for(answers: Answers, item: Item) -> list[Reading]:
-    return readings(item.queue.questions, item.criteria, answers)
+    return readings_of(item, answers)
 
 
 @register.filter
@@ -35,7 +36,7 @@ def task(queue: Queue) -> str:
         "A/B preference": questions.unit == "pair",
         "ranking": questions.unit == "group",
         "criteria": questions.criteria,
-        "correct or not": questions.correctness,
+        "correct or not": questions.correctness or questions.each_correct,
         f"rating, 1 to {questions.rating_top}": questions.rating_top,
         "tags": questions.tags,
     }
@@ -49,7 +50,8 @@ def lettered(position: int) -> str:
 
 @register.filter
 def chosen_by(item: Item) -> str:
-    return SELECTORS[item.selector].title if item.selector in SELECTORS else item.get_stream_display()
+    is_named = item.selector in SELECTORS or (item.selector and item.stream == Stream.TARGETED)
+    return selector_title(item.selector) if is_named else item.get_stream_display()
 
 
 @register.filter

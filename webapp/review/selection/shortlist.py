@@ -115,3 +115,8 @@ def shown_together(replies: Sequence[ScoredReply], position: int, rival: int | N
     if unit != "reply" and len({replies[at].text.strip() for at in chosen}) < 2:
         return ()
     return tuple(sorted(chosen))
+
+
+def selector_title(name: str) -> str:
+    """A pipeline chooses items by rules of its own, which go by their names."""
+    return SELECTORS[name].title if name in SELECTORS else name.replace("_", " ").capitalize()
