@@ -1,3 +1,4 @@
+import io
 import math
 import shutil
 from statistics import fmean
@@ -16,6 +17,9 @@ from workers.engine import divergences, teachers
 from workers.engine.distillation import DistillationAttempt
 from workers.events import Evaluated, Notice, Started, StepDone
 from workers.folder import Job
+from workers.inference.caller import Caller
+from workers.inference.preflight import preflight
+from workers.inference.requests import Preflight, Split
 from workers.methods.objectives.distillation import Distillation
 
 A, B = 68, 69
@@ -198,6 +202,20 @@ def test_a_teacher_that_cannot_teach_fails_the_run_before_its_first_step(tiny_mo
     folder = prepare(tmp_path / "run", tiny_model, objective, examples=BY_DOMAIN)
     assert cause in folders.attempt(folder).reason
     assert not folders.events(folder, Started)
+
+
+def test_the_checks_before_a_launch_need_no_reward_and_look_at_each_teacher(tiny_model, teacher, tmp_path):
+    def findings(objective):
+        folder = prepare(tmp_path, tiny_model, objective)
+        splits = [Split(name="training", path=folder.train_path, longest_prompts=[0])]
+        return preflight(Preflight(spec=folder.job().spec, splits=splits, groups=2), Caller(io.BytesIO()))
+
+    good = findings({"teacher": teacher})
+    assert [one.subject for one in good.findings] == ["Teacher", "Prompt length", "Memory", "Cut off", "Time"]
+    assert "teachers 0.0" in good.findings[2].text
+    assert [len(group.rollouts) for group in good.groups] == [1, 1]
+    bad = findings({"teacher": teacher, "teachers": {"law": str(tmp_path / "gone")}})
+    assert [one.level for one in bad.findings if one.subject == "Teacher"] == ["good", "error"]
 
 
 def test_every_teacher_is_located_and_the_domain_column_is_needed_only_to_choose_one():

@@ -1,5 +1,6 @@
 """An estimate of a run's peak memory, from the model's shape alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,7 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from workers.inference.requests import Finding, Hardware
+from workers.methods.objectives.distillation import Distillation
 from workers.spec import RunSpec
 
 _GB = 2**30
@@ -46,7 +48,9 @@ class Shape:
         )
 
 
-def estimate_bytes(spec: RunSpec, shape: Shape, prompt_tokens: int, hardware: Hardware) -> dict[str, float]:
+def estimate_bytes(
+    spec: RunSpec, shape: Shape, prompt_tokens: int, hardware: Hardware, teachers: Sequence[Shape] = ()
+) -> dict[str, float]:
     half = spec.precision == "bfloat16" or (spec.precision == "auto" and hardware.is_gpu)
     width = 2 if half else _FLOAT32
     is_lora = spec.tuning == "lora"
@@ -54,7 +58,8 @@ def estimate_bytes(spec: RunSpec, shape: Shape, prompt_tokens: int, hardware: Ha
     # LoRA keeps the frozen weights; full fine-tuning needs a frozen copy only to measure KL against.
     frozen = shape.parameters * (width if is_lora else _FLOAT32 * bool(spec.kl_weight))
 
-    rollouts, row = spec.prompts_per_step * spec.samples_per_prompt, prompt_tokens + spec.max_new_tokens
+    samples = spec.objective.samples if isinstance(spec.objective, Distillation) else spec.samples_per_prompt
+    rollouts, row = spec.prompts_per_step * samples, prompt_tokens + spec.max_new_tokens
     prompts = spec.prompts_per_step if spec.share_prompts else rollouts
     step_tokens = prompts * prompt_tokens + rollouts * spec.max_new_tokens
     tokens = max(row, min(spec.micro_batch_tokens, step_tokens))
@@ -66,20 +71,26 @@ def estimate_bytes(spec: RunSpec, shape: Shape, prompt_tokens: int, hardware: Ha
 
     # Trained weights come with their gradients and Adam's two moments.
     parts = {"weights and optimiser": frozen + 4 * _FLOAT32 * trained, "activations": update, "libraries": _LIBRARIES}
+    if teachers:
+        parts["teachers"] = width * sum(teacher.parameters for teacher in teachers)
     if not hardware.is_gpu or spec.sampler == "transformers":
         return parts | {"activations": max(update, cache)}
     return parts if spec.vllm_sleep else parts | {"vLLM": spec.vllm_memory_share * hardware.memory_bytes}
 
 
-def memory_finding(spec: RunSpec, shape: Shape, prompt_tokens: int, hardware: Hardware) -> Finding:
-    parts = estimate_bytes(spec, shape, prompt_tokens, hardware)
+def memory_finding(
+    spec: RunSpec, shape: Shape, prompt_tokens: int, hardware: Hardware, teachers: Sequence[Shape] = ()
+) -> Finding:
+    parts = estimate_bytes(spec, shape, prompt_tokens, hardware, teachers)
     needed, device = sum(parts.values()), "GPU" if hardware.is_gpu else "worker"
     listed = ", ".join(f"{name} {size / _GB:.1f}" for name, size in parts.items())
     capacity = f" of the {device}'s {hardware.memory_bytes / _GB:.0f} GB" if hardware.memory_bytes else ""
     text = f"About {needed / _GB:.1f} GB{capacity} ({listed}), without any local judge."
     if needed <= 0.85 * hardware.memory_bytes or not capacity:
         return Finding(subject="Memory", level="good", text=text)
-    if parts["activations"] > parts["weights and optimiser"]:
+    if parts.get("teachers", 0) > needed / 2:
+        advice = "Choose fewer or smaller teachers."
+    elif parts["activations"] > parts["weights and optimiser"]:
         advice = "Lower “Tokens per micro-batch” or “Rollouts per sampling batch”, or turn on gradient checkpointing."
     else:
         advice = "Choose a smaller model." if spec.tuning == "lora" else "Choose LoRA or a smaller model."

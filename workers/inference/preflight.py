@@ -5,18 +5,25 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 
+from transformers import PreTrainedTokenizerBase
+
 from rewards.context import StepContext
 from rewards.loading_lock import LOADING
 from rewards.readiness import require_ready
 from rewards.refusals import Refusal
+from workers import distilling
 from workers.engine.chat import Chat
 from workers.engine.loading import context_length, load_outline
+from workers.engine.teachers import check_teacher
 from workers.examples import ExampleFile
+from workers.failure import RunFailure
 from workers.inference.caller import Caller
 from workers.inference.memory import Shape, memory_finding
 from workers.inference.requests import Finding, Findings, Preflight
 from workers.inference.sampling import policy_for
 from workers.inference.trial_groups import describe_groups
+from workers.methods.objectives.distillation import Distillation
+from workers.methods.objectives.grpo import Grpo
 from workers.pipeline import Pipeline
 from workers.records import group_record
 from workers.spec import RunSpec
@@ -35,21 +42,42 @@ def preflight(request: Preflight, caller: Caller) -> Findings:
             lengths[f"{split.name} example {index + 1:,}"] = len(chat.encode_prompt(examples[index].prompt))
 
     longest = min(max(lengths.values()), context or max(lengths.values()))
+    # A prompt that overfills the student's context has its own finding, or is skipped.
+    row = min(longest + spec.max_new_tokens, context or longest + spec.max_new_tokens)
+    teacher_findings, teachers = _teachers(spec, tokenizer, row, caller)
     findings = [
         *_readiness(request),
+        *teacher_findings,
         _length_finding(spec, lengths, context),
-        memory_finding(spec, Shape.of(outline), longest, request.hardware),
+        memory_finding(spec, Shape.of(outline), longest, request.hardware, teachers),
     ]
-    if not request.groups or any(finding.level == "error" for finding in findings):
+    can_try = isinstance(spec.objective, Distillation) or (isinstance(spec.objective, Grpo) and request.reward)
+    if not (request.groups and can_try) or any(finding.level == "error" for finding in findings):
         return Findings(findings=findings)
     return _with_real_groups(request, findings, chat, context, caller)
 
 
 def _readiness(request: Preflight) -> Iterator[Finding]:
     try:
-        require_ready(request.reward)
+        if request.reward:
+            require_ready(request.reward)
     except Refusal as refusal:
         yield Finding(subject="Reward", level="error", text=refusal.message)
+
+
+def _teachers(
+    spec: RunSpec, tokenizer: PreTrainedTokenizerBase, longest: int, caller: Caller
+) -> tuple[list[Finding], list[Shape]]:
+    findings, shapes = [], []
+    for name in spec.objective.models if isinstance(spec.objective, Distillation) else ():
+        caller.report(f"Reading the tokenizer and shape of {name}")
+        try:
+            with LOADING:
+                shapes.append(Shape.of(check_teacher(name, tokenizer, longest)))
+            findings.append(Finding(subject="Teacher", level="good", text=f"“{name}” has the student's tokenizer."))
+        except RunFailure as failure:
+            findings.append(Finding(subject="Teacher", level="error", text=str(failure)))
+    return findings, shapes
 
 
 def _length_finding(spec: RunSpec, lengths: dict[str, int], context: int | None) -> Finding:
@@ -85,7 +113,11 @@ def _with_real_groups(
         raise Refusal("None of the prompts that were drawn fits the model's context.")
     with policy_for(spec, caller.report) as policy:
         started = time.perf_counter()
-        groups = Pipeline(few, request.reward).collect(fitting, policy, step).groups
+        if isinstance(spec.objective, Distillation):
+            groups = distilling.collect(few, request.reward, fitting, policy, step).groups
+        else:
+            assert request.reward
+            groups = Pipeline(few, request.reward).collect(fitting, policy, step).groups
         seconds = time.perf_counter() - started
     findings += describe_groups(spec, groups, step.ledger.total(), policy.seconds_sampling, seconds)
     return Findings(findings=findings, groups=[group_record(group) for group in groups])

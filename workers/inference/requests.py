@@ -105,7 +105,7 @@ class Finding(BaseModel):
 class Preflight(BaseModel):
     kind: Literal["preflight"] = "preflight"
     spec: RunSpec
-    reward: RewardSpec
+    reward: RewardSpec | None = None
     splits: list[Split]  # Training first.
     groups: int = 0
     hardware: Hardware = Hardware()

@@ -42,6 +42,8 @@ def describe_groups(
             "Raise max new tokens, unless shorter answers are what you are training for.",
         ),
     ]
+    if not spec.objective.needs_reward:  # Ties and unscored rollouts then cost it nothing.
+        findings = [finding for finding in findings if finding.subject == "Cut off"]
     if usage.calls or usage.cached:
         findings.append(_judge_finding(usage, to_whole_run))
     time = (

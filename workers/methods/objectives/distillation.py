@@ -79,11 +79,15 @@ class Distillation(Objective):
     def reverse_share(self) -> float:
         return {"forward": 0.0, "reverse": 1.0, "mixed": self.beta}[self.divergence]
 
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.teacher, *self.teachers.values()))))
+
     def needs(self) -> Needs:
         return Needs(columns=frozenset({self.domain_column})) if self.teachers else Needs()
 
     def check(self) -> None:
-        if not (self.teacher or self.teachers):
+        if not self.models:
             raise Refusal("Distillation needs a teacher. Name a model as “Teacher”, or one for each domain.", "teacher")
         if self.greedy and self.samples > 1:
             raise Refusal("Greedy rollouts of a prompt are all the same. Set “Samples per prompt” to 1.", "samples")
