@@ -5,7 +5,9 @@ import threading
 from jobs.devices import local_devices, worker_name
 from jobs.ingest import Listener
 from jobs.supervisor import Supervisor
+from webapp.actions.advancing import advance
 from webapp.actions.attempts import claim_run
+from webapp.models import Stage
 
 
 def train_next(shutting_down: threading.Event, run_id: int | None = None, listener: Listener | None = None) -> bool:
@@ -15,5 +17,7 @@ def train_next(shutting_down: threading.Event, run_id: int | None = None, listen
             break
         if attempt := claim_run(worker_name(), device.name, run_id):
             Supervisor(attempt, device, shutting_down, listener).supervise()
+            for stage in Stage.objects.filter(run=attempt.run_id):
+                advance(stage.pipeline_id)
             return True
     return False

@@ -7,6 +7,7 @@ from typing import Any
 
 from jobs import imports, inference, repairs, replays, selection
 from jobs.progress import Abandoned, Progress
+from jobs.stages import performing
 from rewards.refusals import Refusal
 from webapp.actions.errands import claim_errand, update_errand
 from webapp.models import Errand, ErrandState
@@ -23,11 +24,13 @@ class _Lane:
         self.free = threading.Semaphore(threads)
 
 
+_STAGES = _Lane(2, performing.HANDLERS)
 _LANES = (
     _Lane(4, inference.HANDLERS),
     _Lane(2, imports.HANDLERS),
     _Lane(2, {"repair": repairs.finish_repair, "replay": replays.finish_replay}),
     _Lane(1, selection.HANDLERS),
+    _STAGES,
 )
 THREADS = sum(lane.threads for lane in _LANES)
 
@@ -36,6 +39,11 @@ def run_errands(shutting_down: threading.Event) -> None:
     """Until none is queued that this worker has room for."""
     while not shutting_down.is_set() and any(_run_next(lane, shutting_down) for lane in _LANES):
         pass
+
+
+def perform_next_stage(shutting_down: threading.Event) -> bool:
+    """For a command that stands in for a worker. Returns whether there was one to perform."""
+    return _run_next(_STAGES, shutting_down)
 
 
 def _run_next(lane: _Lane, shutting_down: threading.Event) -> bool:

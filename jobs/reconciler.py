@@ -6,6 +6,7 @@ import threading
 from django.db import close_old_connections
 
 from jobs.devices import local_devices
+from webapp.actions.advancing import advance_pipelines
 from webapp.actions.attempts import expire_leases
 from webapp.actions.errands import tidy_errands
 from webapp.actions.notifications import wake_workers
@@ -25,6 +26,7 @@ def reconcile() -> None:
     if has_free_device and Run.objects.filter(state=RunState.QUEUED).exists():
         wake_workers()
     tidy_errands()
+    advance_pipelines()
     if Errand.objects.filter(state=ErrandState.QUEUED).exists():
         wake_workers(RUN_ERRANDS)
 

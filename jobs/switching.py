@@ -17,12 +17,12 @@ class Switchboard:
         self._folder = attempt.run.folder
         self._passed_on: set[int] = set()
 
-    def prepare(self) -> RewardSpec:
-        """Returns the reward that the run was launched with."""
+    def prepare(self) -> RewardSpec | None:
+        """Returns the reward that the run was launched with, if it has one."""
         self.pass_on()
         for switch in self._run.switches.filter(from_step__isnull=False):
             self._folder.write_reward(switch.pk, self._located(switch.reward_version))
-        return self._located(self._run.reward_version)
+        return self._located(self._run.reward_version) if self._run.reward_version else None
 
     def pass_on(self) -> None:
         for switch in self._run.pending_switches().exclude(pk__in=self._passed_on):

@@ -3,11 +3,11 @@
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
 from pydantic.fields import FieldInfo
@@ -23,6 +23,10 @@ class Needs:
     columns: frozenset[str] = frozenset()
     one_of: tuple[str, ...] = ()  # Columns of which any one will do.
     sandbox: bool = False
+
+    def alternatives(self) -> list[tuple[str, ...]]:
+        """One column of each of these must be there."""
+        return [*((column,) for column in sorted(self.columns)), *([self.one_of] if self.one_of else [])]
 
 
 # Hints for a setting's form field, given as its `json_schema_extra`.
@@ -54,6 +58,13 @@ class Method(BaseModel):
 
     def needs(self) -> Needs:
         return Needs()
+
+    def with_models(self, locate: Callable[[str], str]) -> Self:
+        """With another name or folder for each model that its settings name."""
+        fields = type(self).model_fields
+        return self.model_copy(
+            update={name: locate(value) for name, value in self if value and marked(fields[name], LOCAL_MODEL)}
+        )
 
 
 M = TypeVar("M", bound=Method)

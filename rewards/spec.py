@@ -10,7 +10,6 @@ from rewards.component import COMPONENTS, Component
 from rewards.formula import Formula
 from rewards.judges.spec import Judge
 from rewards.refusals import validated
-from rewards.registry import LOCAL_MODEL, marked
 from rewards.settings_files import parse_toml
 
 
@@ -76,14 +75,7 @@ class RewardSpec(BaseModel):
 
     def with_local_models(self, change: Callable[[str], str]) -> Self:
         """With another name or folder for each model that would be loaded in the process."""
-
-        def moved(term: Component) -> Component:
-            fields = type(term).model_fields
-            return term.model_copy(
-                update={name: change(value) for name, value in term if value and marked(fields[name], LOCAL_MODEL)}
-            )
-
-        return self.model_copy(update={"terms": tuple(map(moved, self.terms))}).with_judges(
+        return self.model_copy(update={"terms": tuple(term.with_models(change) for term in self.terms)}).with_judges(
             lambda judge: judge.model_copy(update={"model": change(judge.model)}) if judge.is_local else judge
         )
 

@@ -16,7 +16,9 @@ def model_for_page(name: str) -> str:
     """The model that a page may use for what was typed: a hub name, or a folder under one of the configured roots."""
     name = _HUB_ADDRESS.sub(r"\1", name).rstrip("/") or name
     roots = [settings.ENV.folder("models").resolve(), *settings.ENV.model_roots]
-    for root in roots:
+    # What a run has trained may be named too, by its whole path.
+    trained = [settings.ENV.folder("runs").resolve()] if Path(name).is_absolute() else []
+    for root in [*roots, *trained]:
         try:
             folder = (root / name).resolve()
             if folder.is_relative_to(root) and (Path(name).is_absolute() or folder.is_dir()):

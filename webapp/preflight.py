@@ -12,34 +12,41 @@ from rewards.refusals import Refusal, suggestion
 from rewards.registry import Method
 from rewards.sandbox import require_sandbox
 from rewards.spec import RewardSpec
+from rewards.types import RUBRIC
 from webapp.hidden_checks import check_hidden_reference, check_reward_is_blind, fully_hidden
 from webapp.models import DatasetVersion, RewardVersion, Split
 from webapp.queries.rewards import ready_to_score
 from workers.examples import ExampleFile
+from workers.failure import RunFailure
 from workers.inference.requests import Finding
+from workers.lineage import lineage
 from workers.spec import STARTER_MODEL, RunSpec
 
 _SAMPLED = 500
 
 
-def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> list[Finding]:
+def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | None) -> list[Finding]:
     """Returns what is worth knowing of the columns, where they are no reason to refuse."""
-    spec = fully_hidden(spec, dataset)
+    spec = fully_hidden(spec, dataset).sized_for(dataset.train_count)
+    spec.objective.check()
+    if reward is None and spec.objective.needs_reward:
+        raise Refusal(f"{spec.objective.title} needs a reward. Choose one.", field="reward")
     warnings = [
         *check_hidden_reference(spec, dataset),
-        *check_reward(spec, dataset, reward),
+        *(check_reward(spec, dataset, reward) if reward else ()),
         *(
             warning
             for method in spec.methods()
             for warning in _check_needs(method, f"The method “{method.title}”", dataset, spec, field="dataset")
         ),
     ]
-    if spec.warmup_steps >= spec.steps:
+    if spec.warmup_steps >= spec.steps and spec.objective.trains:
         raise Refusal(f"Warm-up must end before the run does. Try {spec.steps // 10}.", field="warmup_steps")
     if Path(spec.model).is_absolute():
-        _check_model_folder(spec)
+        check_model_folder(spec)
+    reader = "reward" if spec.objective.needs_reward else "run"
     findings = [Finding(subject="Columns", level="warning", text=warning) for warning in warnings] or [
-        Finding(subject="Columns", level="good", text="The dataset has all that the reward reads.")
+        Finding(subject="Columns", level="good", text=f"The dataset has all that the {reader} reads.")
     ]
     if spec.hidden_reference:
         hidden = " and ".join(f"“{column}”" for column in spec.hidden_columns)
@@ -50,12 +57,36 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) 
 def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> list[str]:
     """All that a launch asks of its reward, and so all that a switch does. Returns warnings."""
     check_reward_is_blind(spec, dataset, reward.spec)
-    warnings = [
-        *(warning for term in reward.spec.terms for warning in _check_term(term, dataset, spec)),
-        *_check_row_filters(reward.spec, dataset, spec),
-    ]
-    _check_services(reward.spec)
+    warnings = []
+    if spec.objective.has_rollouts:
+        warnings += [warning for term in reward.spec.terms for warning in _check_term(term, dataset, spec)]
+        warnings += _check_row_filters(reward.spec, dataset, spec)
+    elif spec.evaluate and dataset.held_out_count and spec.objective.makes != "reward":
+        check_held_out(dataset, reward.spec)
+    check_services(reward.spec)
     return warnings
+
+
+def check_held_out(dataset: DatasetVersion, reward: RewardSpec) -> None:
+    """For a reward that will read only the held-out examples."""
+    present = held_out_columns(dataset)
+    for term in reward.terms:
+        for columns in () if term.only_column else term.needs().alternatives():
+            if not present & {column.casefold() for column in columns}:
+                lack = f"needs a {_listed(columns)} column, which the held-out examples of {dataset} lack"
+                raise Refusal(f"The term “{term.name}” {lack}. Choose another reward, or none.", field="reward")
+
+
+def held_out_columns(dataset: DatasetVersion) -> frozenset[str]:
+    """In lower case, from a sample: a version counts the columns of its training examples only."""
+    examples = ExampleFile(dataset.path(Split.HELD_OUT))
+    sample = (examples[at] for at in random.Random(0).sample(range(len(examples)), min(len(examples), _SAMPLED)))
+    return frozenset(
+        name.casefold()
+        for example in sample
+        for name, value in (example.as_row() | {RUBRIC: example.value(RUBRIC)}).items()
+        if value is not None
+    )
 
 
 def _check_term(term: Component, dataset: DatasetVersion, spec: RunSpec) -> Iterator[str]:
@@ -63,7 +94,7 @@ def _check_term(term: Component, dataset: DatasetVersion, spec: RunSpec) -> Iter
     if not term.only_column:
         yield from _check_needs(term, subject, dataset, spec, field="reward")
         return
-    for columns in [(term.only_column,), *_needed(term)]:
+    for columns in [(term.only_column,), *term.needs().alternatives()]:
         _require(columns, subject, dataset, field="reward")
 
 
@@ -85,20 +116,15 @@ def _check_row_filters(reward: RewardSpec, dataset: DatasetVersion, spec: RunSpe
 
 
 def _check_needs(method: Method, subject: str, dataset: DatasetVersion, spec: RunSpec, field: str) -> Iterator[str]:
-    for columns in _needed(method):
+    for columns in method.needs().alternatives():
         lacking = dataset.train_count - _require(columns, subject, dataset, field)
         share = f"{lacking:,} of the {dataset.train_count:,} training examples"
         message = f"{subject} needs {_listed(columns)}, which {share} lack."
         if lacking > spec.max_unscored_share * dataset.train_count:
-            raise Refusal(f"{message} Fill it in, or apply the term only to rows that have it.", field)
+            remedy = "apply the term only to rows that have it" if field == "reward" else "take those rows out"
+            raise Refusal(f"{message} Fill it in, or {remedy}.", field)
         if lacking > 0:
-            yield f"{message} They will be unscored."
-
-
-def _needed(method: Method) -> list[tuple[str, ...]]:
-    """One column of each of these must be there."""
-    needs = method.needs()
-    return [*((column,) for column in sorted(needs.columns)), *([needs.one_of] if needs.one_of else [])]
+            yield f"{message} They will be {'unscored' if spec.objective.has_rollouts else 'skipped'}."
 
 
 def _require(columns: tuple[str, ...], subject: str, dataset: DatasetVersion, field: str) -> int:
@@ -107,9 +133,10 @@ def _require(columns: tuple[str, ...], subject: str, dataset: DatasetVersion, fi
     if count := sum(count for name, count in dataset.column_counts.items() if name.casefold() in wanted):
         return count
     present = ", ".join(f"“{name}”" for name in dataset.column_counts) or "only prompts"
+    change = "Change the term" if field == "reward" else "Choose another recipe"
     raise Refusal(
         f"{subject} needs a {_listed(columns)} column, but {dataset} has {present}."
-        f"{suggestion(columns[0], dataset.column_counts)} Change the term, or upload the data again with that column.",
+        f"{suggestion(columns[0], dataset.column_counts)} {change}, or upload the data again with that column.",
         field,
     )
 
@@ -118,7 +145,7 @@ def _listed(columns: tuple[str, ...]) -> str:
     return " or ".join(f"“{column}”" for column in columns)
 
 
-def _check_services(reward: RewardSpec) -> None:
+def check_services(reward: RewardSpec) -> None:
     try:
         ready_to_score(reward)
         # With a broker, the worker may be another machine, and says so itself.
@@ -128,13 +155,19 @@ def _check_services(reward: RewardSpec) -> None:
         raise Refusal(refusal.message, field="reward") from None
 
 
-def _check_model_folder(spec: RunSpec) -> None:
+def check_model_folder(spec: RunSpec) -> None:
     try:
-        config = json.loads(Path(spec.model, "config.json").read_bytes())
+        base = lineage(spec.model).base
+    except RunFailure as failure:
+        raise Refusal(f"{failure.reason} {failure.advice}", field="model") from None
+    if not Path(base).is_absolute():
+        return
+    try:
+        config = json.loads(Path(base, "config.json").read_bytes())
         context = config.get("max_position_embeddings") or config.get("n_positions")
     except (OSError, ValueError, AttributeError):
         raise Refusal(
-            f"There is no model in {spec.model}: it has no readable config.json. Name a folder that `save_pretrained` "
+            f"There is no model in {base}: it has no readable config.json. Name a folder that `save_pretrained` "
             f"wrote, or a model such as {STARTER_MODEL}.",
             field="model",
         ) from None

@@ -24,7 +24,7 @@ class Job(BaseModel):
 
     format: Literal[1] = 1
     spec: RunSpec
-    reward: RewardSpec
+    reward: RewardSpec | None = None
 
 
 class CheckpointState(BaseModel):
@@ -34,6 +34,7 @@ class CheckpointState(BaseModel):
     commands_read: int = 0
     evaluated: bool = False  # Whether this step's held-out score has been reported.
     model_revision: str | None = None
+    started_from: str | None = None  # The run's model, which an adapter is merged into.
     method_states: dict[str, Any] = {}
 
 
@@ -42,6 +43,8 @@ class RunFolder:
         self.path = path
         self.train_path = path / "train.jsonl"
         self.held_out_path = path / "held_out.jsonl"
+        # What the run made, where its last checkpoint cannot be used as it stands.
+        self.model_path = path / "model"
         self._job_path = path / "spec.json"
 
     def prepare(self, job: Job, train: Path, held_out: Path | None) -> None:
@@ -93,6 +96,13 @@ class RunFolder:
     def trace_path(self, step: int, *, held_out: bool = False) -> Path:
         return self.path / "trace" / f"{'held-out' if held_out else 'step'}-{step}.jsonl.gz"
 
+    def vectors_path(self, step: int) -> Path:
+        return self.path / "vectors" / f"step-{step}.npy"
+
+    def output_path(self) -> Path:
+        """The model that a run which has succeeded gives to whatever comes after it."""
+        return self.model_path if self.model_path.is_dir() else self.checkpoint_path(self.checkpoint_steps()[-1])
+
     def checkpoint_path(self, step: int) -> Path:
         return self.path / "checkpoints" / f"step-{step}"
 
@@ -139,6 +149,12 @@ class RunFolder:
         written.rename(target)
         for step in self.checkpoint_steps()[:-keep]:
             shutil.rmtree(self.checkpoint_path(step).rename(written))
+
+
+def checkpoint_state_in(folder: Path) -> CheckpointState | None:
+    """None for a folder that is not one of our checkpoints."""
+    file = folder / _STATE_FILE
+    return CheckpointState.model_validate_json(file.read_bytes()) if file.is_file() else None
 
 
 def _files_in(folder: Path) -> list[Path]:

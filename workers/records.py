@@ -3,8 +3,9 @@
 import gzip
 import json
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from rewards.types import Message
 from workers.events import GroupRecord, RolloutRecord
@@ -37,6 +38,11 @@ def write_trace(path: Path, groups: Iterable[Group]) -> None:
             for rollout, stored in zip(group.rollouts, record["rollouts"], strict=True):
                 stored["token_ids"] = rollout.token_ids
             trace.write(json.dumps(record | {"prompt_ids": group.prompt_ids}) + "\n")
+
+
+def read_trace(path: Path) -> Iterator[dict[str, Any]]:
+    with gzip.open(path, "rt", encoding="utf-8") as trace:
+        yield from map(json.loads, trace)
 
 
 def _rollout_record(rollout: Rollout, *, compared: bool) -> RolloutRecord:

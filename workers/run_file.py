@@ -11,21 +11,26 @@ from rewards.settings_files import parse_toml
 from workers.spec import RunSpec
 
 
-class RunInputs(BaseModel):
-    """The keys of the file that are not settings. Paths are relative to the file."""
+class DatasetInputs(BaseModel):
+    """A dataset's files, and how to read them. Paths are relative to the file that names them."""
 
     model_config = ConfigDict(frozen=True)
 
-    name: str | None = Field(None, max_length=120)
     dataset: str = Field(min_length=1, examples=['"train.jsonl"'])
     eval_dataset: str | None = Field(None, min_length=1)
-    reward: str = Field(min_length=1, examples=['"reward.toml"'])
     columns: dict[str, str] | None = None
     sheet: str | None = None
     encoding: str | None = None
     prompt_template: str | None = None
     system_prompt: str | None = None
     pitfalls: Literal["faults", "avoided"] | None = None
+
+
+class RunInputs(DatasetInputs):
+    """The keys of the file that are not settings."""
+
+    name: str | None = Field(None, max_length=120)
+    reward: str | None = Field(None, min_length=1, examples=['"reward.toml"'])
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,10 @@ class RunFile:
             hint = suggestion(unknown, [*RunInputs.model_fields, *RunSpec.model_fields])
             raise Refusal(f"{source}: {unknown}: There is no such setting.{hint}")
         spec = validated(RunSpec, settings, source)
-        return cls(validated(RunInputs, values, source), spec)
+        inputs = validated(RunInputs, values, source)
+        if spec.objective.needs_reward and not inputs.reward:
+            raise Refusal(f'{source}: reward: This is required. Try "reward.toml".')
+        return cls(inputs, spec)
 
     def to_toml(self) -> str:
         settings = self.spec.model_dump(mode="json", exclude_none=True)

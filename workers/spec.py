@@ -1,6 +1,6 @@
 """A run's settings. The launch form, `RUN.toml` and the settings reference are all derived from this class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
@@ -14,6 +14,7 @@ from workers.methods.curricula.slot import CURRICULA, Curriculum
 from workers.methods.environments.slot import ENVIRONMENTS, Environment
 from workers.methods.filters.slot import FILTERS, Filter
 from workers.methods.losses.slot import LOSSES, Loss
+from workers.methods.objectives.slot import OBJECTIVES, Objective
 from workers.methods.rollouts.slot import ROLLOUT_STRATEGIES, RolloutStrategy
 from workers.recipes import DEFAULT_RECIPE, recipes
 
@@ -81,6 +82,7 @@ class RunSpec(BaseModel):
     )
     max_grad_norm: float = _setting(OPTIMISER, "Gradient clipping", 1.0, "The largest gradient norm.", gt=0)
 
+    evaluate: bool = _setting(RECORDS, "Evaluate", True, "Scores the dataset's held-out examples, if it has any.")
     eval_every: int = _setting(
         RECORDS, "Evaluate every", 10, "Steps between held-out evaluations. 0 is only before and after.", ge=0
     )
@@ -145,6 +147,7 @@ class RunSpec(BaseModel):
         HARDWARE, "Compute each prompt once", True, "Where the model allows and it is faster. The update is the same."
     )
 
+    objective: Annotated[Objective, OBJECTIVES] = Field(title="Objective")
     curriculum: Annotated[Curriculum, CURRICULA] = Field(title="Curriculum")
     rollouts: Annotated[RolloutStrategy, ROLLOUT_STRATEGIES] = Field(title="Rollout strategy")
     environment: Annotated[Environment, ENVIRONMENTS] = Field(title="Environment")
@@ -160,7 +163,8 @@ class RunSpec(BaseModel):
         if not isinstance(values, dict):
             return values
         # An unknown recipe is reported at its field; the default stands in so that it is the only complaint.
-        values = recipes().get(str(values.get("recipe")), recipes()[DEFAULT_RECIPE]).under(values)
+        default = recipes()[DEFAULT_RECIPE]
+        values = default.under(recipes().get(str(values.get("recipe")), default).under(values))
         return {"learning_rate": LEARNING_RATES.get(str(values.get("tuning")), LEARNING_RATES["lora"])} | values
 
     @field_validator("recipe")
@@ -206,17 +210,28 @@ class RunSpec(BaseModel):
         assert isinstance(term, PointwiseComponent)
         return term
 
+    def sized_for(self, example_count: int) -> "RunSpec":
+        """With the steps that its objective takes over so many training examples."""
+        return self.model_copy(update={"steps": self.objective.steps_for(self, example_count)})
+
+    def with_models(self, locate: Callable[[str], str]) -> "RunSpec":
+        """With another name or folder for its model, and for any that its objective names."""
+        return self.model_copy(update={"model": locate(self.model), "objective": self.objective.with_models(locate)})
+
     def methods_in(self, slot: str) -> tuple[Method, ...]:
         chosen = getattr(self, slot)
         return chosen if slot in LIST_SLOTS else (chosen,)
 
     def methods(self) -> Iterator[Method]:
+        """Those that the run uses."""
         for slot in SLOTS:
-            yield from self.methods_in(slot)
+            if slot not in self.objective.ignores:
+                yield from self.methods_in(slot)
 
 
 # In the order that a step uses them.
 SLOTS: dict[str, Registry[Any]] = {
+    "objective": OBJECTIVES,
     "curriculum": CURRICULA,
     "rollouts": ROLLOUT_STRATEGIES,
     "environment": ENVIRONMENTS,
@@ -227,6 +242,14 @@ SLOTS: dict[str, Registry[Any]] = {
     "loss": LOSSES,
 }
 LIST_SLOTS = frozenset({"filters", "shapers"})
+
+
+def checked_settings(values: dict[str, Any]) -> RunSpec:
+    """For a validator that holds a run's settings among others. Raises a ValueError with every fault."""
+    try:
+        return validated(RunSpec, values, "")
+    except Refusal as refusal:
+        raise ValueError(refusal.message.removeprefix(": ")) from None
 
 
 def settings_by_section() -> dict[str, list[str]]:

@@ -106,6 +106,10 @@ class Request:
 
     token_ids: Sequence[int]
     max_new_tokens: int
+    temperature: float | None = None  # Where set, it takes the place of the batch's.
+
+    def temperature_or(self, of_batch: float) -> float:
+        return of_batch if self.temperature is None else self.temperature
 
 
 class Policy(Protocol):

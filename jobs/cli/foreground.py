@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 
 from django.db import connection
 
@@ -14,6 +16,7 @@ from webapp.models import Run, RunState
 from workers.events import Activity, Evaluated, Event, Notice, StepDone, Switched
 
 _POLL_SECONDS = 0.2
+_OF_LOSSES = ("loss", "token_accuracy", "pair_accuracy", "teacher_kl", "held_out_loss")
 _WAITING = {
     RunState.QUEUED: "Waiting for a free device.",
     RunState.RUNNING: "A worker that is already running has taken the run. Waiting for it to finish.",
@@ -22,22 +25,26 @@ _WAITING = {
 
 def train_in_foreground(run: Run, interrupts: Interrupts) -> None:
     """Returns once the run has ended or paused, or after a second Ctrl-C. The first stops it with a checkpoint."""
-    worker = threading.Thread(target=_work_until_ended, args=[run.pk], daemon=True)
+    until_interrupted(partial(_work_until_ended, run.pk), partial(stop_run, run), interrupts)
+    run.refresh_from_db()
+
+
+def until_interrupted(work: Callable[[], None], stop: Callable[[], None], interrupts: Interrupts) -> None:
+    worker = threading.Thread(target=work, daemon=True)
     worker.start()
     stopping = False
     while worker.is_alive() and interrupts.count < 2:
         if interrupts.count and not stopping:
             say("\nStopping, with a checkpoint. Ctrl-C again quits at once.")
-            stop_run(run)
+            stop()
             stopping = True
         worker.join(_POLL_SECONDS)
-    run.refresh_from_db()
 
 
 def _work_until_ended(run_id: int) -> None:
     said = ""
     run = Run.objects.get(pk=run_id)
-    report = _Reporter(run)
+    report = Reporter(run)
     while not _is_at_rest(run):
         expire_leases()
         trained = train_next(threading.Event(), run_id, report)
@@ -54,13 +61,13 @@ def _is_at_rest(run: Run) -> bool:
     return run.has_ended or run.state == RunState.WAITING
 
 
-class _Reporter:
+class Reporter:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._last_alert = max(run.alerts.values_list("pk", flat=True), default=0)
 
     def __call__(self, event: Event) -> None:
-        _report(self._run.spec.steps, event)
+        _report(self._run, event)
         if isinstance(event, Switched):
             version = self._run.switches.get(pk=event.switch).reward_version
             made = f"was not made. {event.refusal}" if event.refusal else f"holds from step {event.from_step}."
@@ -74,10 +81,16 @@ class _Reporter:
             say(f"Alert: {alert.sentence}")
 
 
-def _report(steps: int, event: Event) -> None:
+def _report(run: Run, event: Event) -> None:
+    steps = run.spec.steps
     match event:
         case Activity() | Notice():
             say(event.text)
+        case StepDone() if "unscored_share" not in event.metrics:
+            shown = [
+                f"{name.replace('_', ' ')} {event.metrics[name]:.3f}" for name in _OF_LOSSES if name in event.metrics
+            ]
+            say(f"Step {event.step}/{steps}: {', '.join([*shown, f'{event.seconds:.1f} s'])}")
         case StepDone():
             shares = (
                 f"{event.metrics.get(f'{name}_share', 0):.0%} {label}"

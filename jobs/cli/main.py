@@ -44,7 +44,10 @@ def _parser() -> _Parser:
     _add_address(up)
 
     train = _command(commands, "train", "train", "train to the end, with no server running")
-    train.add_argument("run_file", type=Path, metavar="RUN.toml")
+    train.add_argument("run_file", type=Path, metavar="RUN.toml", help="a run's file, or a pipeline's")
+    train.add_argument(
+        "--scripted-oracle", action="store_true", help="have the reward and references answer in the experts' place"
+    )
 
     data = _group(commands, "data", "work with dataset files")
     _add_dataset(_command(data, "check", "data_check", "print a file's examples as Gradeloop reads them"))

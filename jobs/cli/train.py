@@ -1,22 +1,36 @@
-"""Trains the run in a RUN.toml here and now, through the same queue, lease and supervisor as a worker."""
+"""Trains the run or the pipeline in a TOML file here and now, through the same queue, lease and supervisor as a worker."""
 
 import argparse
 import json
+from pathlib import Path
 
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say, set_up
 from rewards.refusals import Refusal
+from rewards.settings_files import parse_toml, read_toml
+from workers.staging.file import is_pipeline
 
 
 def run(arguments: argparse.Namespace) -> int:
     set_up()
+    scripted_oracle = getattr(arguments, "scripted_oracle", False)
+    if is_pipeline(parse_toml(read_toml(arguments.run_file), arguments.run_file.name)):
+        from jobs.cli.train_pipeline import train_pipeline
+
+        return train_pipeline(arguments.run_file, scripted_oracle=scripted_oracle)
+    if scripted_oracle:
+        raise Refusal("--scripted-oracle is for a pipeline whose stages ask experts. This file is a single run.")
+    return _train_run(arguments.run_file)
+
+
+def _train_run(path: Path) -> int:
     from jobs.cli.foreground import train_in_foreground
     from webapp.actions.run_files import import_from_disk
     from webapp.actions.runs import launch_run
     from webapp.models import RunState
     from webapp.queries.runs import run_result
 
-    file, dataset, reward = import_from_disk(arguments.run_file)
+    file, dataset, reward = import_from_disk(path)
     interrupts = Interrupts()
     launched = launch_run(file.spec, dataset, reward, file.inputs.name or "", wake=False)
     say(f"Run {launched.pk}: {dataset.train_count:,} training and {dataset.held_out_count:,} held-out examples.")
@@ -38,5 +52,5 @@ def run(arguments: argparse.Namespace) -> int:
         raise Refusal(f"{launched.reason} {launched.advice}\nThe log is {log}")
     if launched.state != RunState.SUCCEEDED:
         raise Refusal(f"Stopped at step {launched.step}. To go on, start `gradeloop up` and resume run {launched.pk}.")
-    say(f"The trained weights are in {launched.folder.checkpoint_path(launched.step)}")
+    say(f"The trained weights are in {launched.folder.output_path()}")
     return 0

@@ -1,7 +1,7 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -78,12 +78,35 @@ def store_version(
             write_offsets(rejected_path)
             for path in Path(name).glob("rejected.*"):
                 path.replace(version.rejected_path.with_suffix(path.suffix))
-        try:
-            folder.rename(root / written.digest)
-        except OSError:
-            if not (root / written.digest).is_dir():
-                raise
+        _publish(folder, root / written.digest)
     return version
+
+
+def store_examples(examples: Iterable[Placed], source_name: str, provenance: dict[str, Any]) -> DatasetVersion:
+    """As `store_version`, for examples that a stage has made and placed in their splits."""
+    from webapp.importers.splits import write_splits
+
+    root, inspection = settings.ENV.folder("datasets"), Inspection()
+    with tempfile.TemporaryDirectory(prefix="draft-", dir=root) as name:
+        folder = Path(name, "examples")
+        folder.mkdir()
+        written = write_splits(inspection.watching(examples), 0, folder, lambda *_: None)
+        _publish(folder, root / written.digest)
+    return DatasetVersion(
+        **storable(asdict(written)),
+        source_name=storable(source_name)[:255],
+        import_settings={"options": {}, "held_out_file": None, "held_out_percent": 0, "added_to": None},
+        warnings=inspection.warnings(written.statistics),
+        provenance=provenance,
+    )
+
+
+def _publish(draft: Path, target: Path) -> None:
+    try:
+        draft.rename(target)
+    except OSError:
+        if not target.is_dir():
+            raise
 
 
 @transaction.atomic

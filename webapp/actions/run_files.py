@@ -17,6 +17,7 @@ from rewards.judges.addresses import addressed
 from rewards.refusals import Refusal
 from rewards.reward_files import read_reward
 from rewards.settings_files import parse_toml, read_toml
+from rewards.spec import RewardSpec
 from webapp.actions.datasets import DatasetImport, import_dataset
 from webapp.actions.rewards import save_reward
 from webapp.actions.uploads import save_upload
@@ -24,7 +25,7 @@ from webapp.importers.options import ReadOptions
 from webapp.importers.table import Source
 from webapp.models import DatasetVersion, RewardVersion, User
 from webapp.queries.rewards import reward_for_page
-from workers.run_file import RunFile, RunInputs
+from workers.run_file import DatasetInputs, RunFile
 
 _MAX_ZIP_FILES = 20
 # Exported files carry the start of their version's digest in their names.
@@ -40,22 +41,29 @@ class ImportedRun:
     reward: RewardVersion | None
 
 
-def import_from_disk(path: Path) -> tuple[RunFile, DatasetVersion, RewardVersion]:
+def import_from_disk(path: Path) -> tuple[RunFile, DatasetVersion, RewardVersion | None]:
     """For the operator's command line, which may name any path."""
     file = RunFile.from_toml(read_toml(path), path.name)
     inputs = file.inputs
+    reward = read_reward_beside(path, inputs.reward) if inputs.reward else None
+    dataset = import_dataset_beside(path, inputs)
+    file = RunFile(inputs, file.spec.with_models(partial(model_beside, path)).sized_for(dataset.train_count))
+    return file, dataset, reward and save_reward(reward, Path(inputs.reward or "").stem, reuse=True)
 
-    def source(name: str) -> Source:
-        return Source.at(path.parent / Path(name).expanduser())
 
-    reward_path = source(inputs.reward).path
-    reward = read_reward(reward_path, inputs.reward).with_local_models(partial(_model_beside, reward_path))
-    reward = reward.with_judges(lambda judge: judge if judge.name else addressed(judge))
-    dataset = _import_dataset(
-        inputs, source(inputs.dataset), source(inputs.eval_dataset) if inputs.eval_dataset else None
-    )
-    file = RunFile(inputs, file.spec.model_copy(update={"model": _model_beside(path, file.spec.model)}))
-    return file, dataset, save_reward(reward, Path(inputs.reward).stem, reuse=True)
+def read_reward_beside(file: Path, name: str) -> RewardSpec:
+    path = _source_beside(file, name).path
+    reward = read_reward(path, name).with_local_models(partial(model_beside, path))
+    return reward.with_judges(lambda judge: judge if judge.name else addressed(judge))
+
+
+def import_dataset_beside(file: Path, inputs: DatasetInputs) -> DatasetVersion:
+    held_out = _source_beside(file, inputs.eval_dataset) if inputs.eval_dataset else None
+    return _import_dataset(inputs, _source_beside(file, inputs.dataset), held_out)
+
+
+def _source_beside(file: Path, name: str) -> Source:
+    return Source.at(file.parent / Path(name).expanduser())
 
 
 def import_uploaded(uploads: Sequence[UploadedFile], user: User) -> ImportedRun:
@@ -77,7 +85,7 @@ def import_uploaded(uploads: Sequence[UploadedFile], user: User) -> ImportedRun:
             spec = reward_for_page(read_reward(source.path, source.name))
             reward = save_reward(spec, Path(source.name).stem, user, reuse=True)
         else:
-            reward = RewardVersion.objects.filter(digest__startswith=_digest_in(inputs.reward)).first()
+            reward = RewardVersion.objects.filter(digest__startswith=_digest_in(inputs.reward or "")).first()
 
         dataset: DatasetVersion | None
         if source := uploaded(inputs.dataset):
@@ -89,7 +97,7 @@ def import_uploaded(uploads: Sequence[UploadedFile], user: User) -> ImportedRun:
     return ImportedRun(file, dataset, reward)
 
 
-def _model_beside(file: Path, model: str) -> str:
+def model_beside(file: Path, model: str) -> str:
     """A folder is relative to the file that names it. Anything else is a hub name."""
     folder = file.parent / Path(model).expanduser()
     return str(folder.resolve()) if folder.is_dir() or model.startswith((".", "~")) else model
@@ -130,7 +138,7 @@ def _digest_in(file_name: str) -> str:
 
 
 def _import_dataset(
-    inputs: RunInputs, source: Source, held_out: Source | None, user: User | None = None
+    inputs: DatasetInputs, source: Source, held_out: Source | None, user: User | None = None
 ) -> DatasetVersion:
     options = ReadOptions(**inputs.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
     plan = DatasetImport(source, held_out, options=options)

@@ -6,6 +6,7 @@ from django.db.models.functions import Now
 
 from rewards.refusals import Refusal
 from webapp.actions.notifications import wake_pages, wake_workers
+from webapp.actions.pipeline_states import revive_pipeline_of
 from webapp.actions.run_states import move_run
 from webapp.hidden_checks import fully_hidden
 from webapp.models import DatasetVersion, RewardVersion, Run, RunState, User
@@ -18,13 +19,14 @@ from workers.spec import RunSpec
 def launch_run(
     spec: RunSpec,
     dataset: DatasetVersion,
-    reward: RewardVersion,
+    reward: RewardVersion | None,
     name: str = "",
     user: User | None = None,
     *,
     wake: bool = True,
 ) -> Run:
     """Queue a run. A caller that will train it itself has no need to wake a worker."""
+    spec = spec.sized_for(dataset.train_count)
     check_launch(spec, dataset, reward)
     model = spec.model.rstrip("/").rpartition("/")[2]
     run = Run.objects.create(
@@ -53,6 +55,7 @@ def stop_run(run: Run) -> None:
 def resume_run(run: Run) -> None:
     """Queue a waiting, stopped or failed run again, to go on from its last checkpoint. A pause under way is undone."""
     Run.objects.select_for_update().get(pk=run.pk)
+    transaction.on_commit(lambda: revive_pipeline_of(run))  # Afterwards, since a pipeline is locked before its runs.
     at_rest = [RunState.WAITING, RunState.STOPPED, RunState.FAILED]
     if move_run(run.pk, RunState.QUEUED, only_from=at_rest, interruptions=0, archived=False):
         return

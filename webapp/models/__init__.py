@@ -7,6 +7,7 @@ from webapp.models.errands import Errand, ErrandState
 from webapp.models.judges import JudgeEndpoint
 from webapp.models.label_uploads import LabelUpload
 from webapp.models.labels import Label, LabelKind
+from webapp.models.pipelines import Pipeline, PipelineInput, PipelineState, Stage, StageState
 from webapp.models.queues import Filling, Item, ItemEmbedding, Queue, QueueKind, Reply, Stream
 from webapp.models.repairs import Repair, RepairMethod, Replay
 from webapp.models.results import Checkpoint, Group, HeldOutScore, Rollout, Split, StepMetrics
@@ -40,6 +41,9 @@ __all__ = [
     "LabelKind",
     "LabelUpload",
     "Outcome",
+    "Pipeline",
+    "PipelineInput",
+    "PipelineState",
     "Queue",
     "QueueKind",
     "Repair",
@@ -59,6 +63,8 @@ __all__ = [
     "SavedCase",
     "SignInLink",
     "Split",
+    "Stage",
+    "StageState",
     "StepMetrics",
     "StepTally",
     "Stream",

@@ -16,6 +16,8 @@ _LONGEST_PROMPTS = 200
 
 
 class Dataset(Named):
+    pipeline = models.ForeignKey("Pipeline", models.PROTECT, null=True, related_name="made_datasets")
+
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.pk])
 
@@ -33,6 +35,10 @@ class DatasetVersion(Version):
     column_counts = models.JSONField(help_text="How many training examples have a value under each name.")
     statistics = models.JSONField(help_text="For each split, its prompts' lengths, duplicates and overlap.")
     rejected = models.JSONField(null=True, help_text="A summary of the rows that the import could not use, if any.")
+    provenance = models.JSONField(
+        null=True,
+        help_text="Of one that a stage made: the ids of its `stage`, and of the `versions` and `queues` read.",
+    )
 
     class Meta:
         ordering = ["-pk"]

@@ -48,7 +48,7 @@ class Run(Named):
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     definition = models.JSONField(help_text="A RunSpec, with its defaults filled in.")
     dataset_version = models.ForeignKey("DatasetVersion", models.PROTECT, related_name="runs")
-    reward_version = models.ForeignKey("RewardVersion", models.PROTECT, related_name="runs")
+    reward_version = models.ForeignKey("RewardVersion", models.PROTECT, null=True, related_name="runs")
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
     forked_at_step = models.PositiveIntegerField(null=True, help_text="The parent's checkpoint that it began from.")
 

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from rewards.refusals import Refusal, suggestion
 from rewards.spec import RewardSpec
 from workers.spec import STARTER_MODEL, RunSpec
+from workers.staging.file import spec_from
+from workers.staging.spec import PipelineSpec
 
 _FOLDER = Path(__file__).parent
 _BRIEFLY = {"model": STARTER_MODEL, "steps": 2, "prompts_per_step": 2, "samples_per_prompt": 3, "max_new_tokens": 32}
@@ -30,13 +32,22 @@ class Entry(BaseModel):
     our_choices: str
 
     dataset: str
-    reward: RewardSpec
+    eval_dataset: str | None = None
+    reward: RewardSpec | None = None
     settings: dict[str, Any] = {}  # Where the method is a run's settings rather than a reward.
-    run: dict[str, Any] = {}
+    template: str = ""  # Where it is a pipeline.
+    run: dict[str, Any] = {}  # What makes the example brief: keys of a RUN.toml, or of a pipeline's file.
 
     @property
     def dataset_path(self) -> Path:
         return _FOLDER / self.dataset
+
+    @property
+    def eval_dataset_path(self) -> Path | None:
+        return _FOLDER / self.eval_dataset if self.eval_dataset else None
+
+    def example_pipeline(self) -> PipelineSpec:
+        return spec_from({"model": STARTER_MODEL, "template": self.template} | self.run, self.id)
 
     def example_run(self, **overrides: Any) -> RunSpec:
         return RunSpec.model_validate(_BRIEFLY | self.settings | self.run | overrides)

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import pkgutil
 import sys
 from pathlib import Path
 
@@ -18,9 +19,8 @@ def run_attempt(folder: RunFolder, attempt: int) -> Finished:
     try:
         events.append(Activity(text="Starting the engine"))
         # Imported here, so that a missing or broken training stack is reported like any other failure.
-        from workers.engine.attempt import Attempt
-
-        finished = Finished(outcome=Attempt(folder, attempt, events).run())
+        course = pkgutil.resolve_name(folder.job().spec.objective.engine)
+        finished = Finished(outcome=course(folder, attempt, events).run())
     except Exception as error:
         logger.exception("The run failed")
         failure = describe_failure(error)

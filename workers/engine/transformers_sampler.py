@@ -137,7 +137,7 @@ class _Draws:
         self.requests = requests
         self._samples = samples
         self._stop_ids = stop_ids
-        self._temperature = temperature
+        self._temperatures = [request.temperature_or(temperature) for request in requests]
         self._generator = generator
 
     def finished(self, index: int) -> bool:
@@ -146,13 +146,17 @@ class _Draws:
         return full or (bool(token_ids) and token_ids[-1] in self._stop_ids)
 
     def draw(self, logits_BV: Tensor, indices: Sequence[int]) -> Tensor:
-        logprobs_BV = (logits_BV.float() / (self._temperature or 1.0)).log_softmax(-1)
-        if self._temperature:
+        temperatures = [self._temperatures[index] for index in indices]
+        divisors_B1 = torch.tensor([[temperature or 1.0] for temperature in temperatures], device=logits_BV.device)
+        logprobs_BV = (logits_BV.float() / divisors_B1).log_softmax(-1)
+        if any(temperatures):
             # One uniform number a row; torch.multinomial draws one for every word in the vocabulary.
             cumulative_BV = logprobs_BV.exp().cumsum(-1)
             uniform_B1 = torch.rand(len(indices), 1, generator=self._generator, device=logits_BV.device)
             tokens_B1 = torch.searchsorted(cumulative_BV, (1 - uniform_B1) * cumulative_BV[:, -1:])
             tokens_B1 = tokens_B1.clamp(max=logits_BV.shape[1] - 1)
+            if greedy := [row for row, temperature in enumerate(temperatures) if not temperature]:
+                tokens_B1[greedy] = logprobs_BV[greedy].argmax(-1, keepdim=True)
         else:
             tokens_B1 = logprobs_BV.argmax(-1, keepdim=True)
         chosen_B = logprobs_BV.gather(1, tokens_B1)[:, 0]

@@ -17,12 +17,22 @@ class VllmSampler:
         self._synced_version: int | None = None
 
     def sample(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Sample]:
-        generation = self._generation
         if self._synced_version != self._weights_version():
-            generation.sync_weights()
+            self._generation.sync_weights()
             self._synced_version = self._weights_version()
 
         set_seed(seed)
+        # TRL's sampler takes one temperature a call.
+        places: dict[float, list[int]] = {}
+        for at, request in enumerate(requests):
+            places.setdefault(request.temperature_or(temperature), []).append(at)
+        samples: dict[int, Sample] = {}
+        for each, chosen in places.items():
+            samples.update(zip(chosen, self._sample_at([requests[at] for at in chosen], each), strict=True))
+        return [samples[at] for at in range(len(requests))]
+
+    def _sample_at(self, requests: Sequence[Request], temperature: float) -> list[Sample]:
+        generation = self._generation
         generation.temperature = temperature
         generation.max_completion_length = max(request.max_new_tokens for request in requests)
         prompts = [list(request.token_ids) for request in requests]

@@ -1,0 +1,1 @@
+"""Performs the stages of pipelines, as errands."""

@@ -1,0 +1,46 @@
+"""A model that only samples. It needs no trainer, and so starts sooner."""
+
+from collections.abc import Callable
+
+from workers.engine.loading import autocast, context_length
+from workers.engine.policy import ModelPolicy, Sampler
+from workers.engine.preparation import Loaded, Report
+from workers.engine.prompts import FittedExamples
+from workers.engine.sampler_choice import choose_sampler
+from workers.engine.transformers_sampler import TransformersSampler
+from workers.events import Activity, Notice
+from workers.spec import RunSpec
+
+
+def frozen_policy(
+    spec: RunSpec, loaded: Loaded, examples: FittedExamples, between_tokens: Callable[[], None], report: Report
+) -> tuple[ModelPolicy, str]:
+    """Also returns the name of its sampler."""
+    choice = choose_sampler(spec, loaded.model, examples.longest_prompt)
+    if choice.notice:
+        report(Notice(text=choice.notice))
+    if choice.vllm_length:
+        report(Activity(text="Starting vLLM"))
+        return ModelPolicy(loaded.chat, _vllm_sampler(spec, loaded, choice.vllm_length), choice.vllm_length), "vLLM"
+    stop_ids = loaded.chat.stop_ids
+    sampler = TransformersSampler(loaded.model, stop_ids, spec.sampling_batch, lambda: autocast(spec), between_tokens)
+    return ModelPolicy(loaded.chat, sampler, context_length(loaded.model)), "transformers"
+
+
+def _vllm_sampler(spec: RunSpec, loaded: Loaded, length: int) -> Sampler:
+    from accelerate import Accelerator
+    from trl.generation.vllm_generation import VLLMGeneration
+
+    from workers.engine.vllm_sampler import VllmSampler
+
+    generation = VLLMGeneration(
+        loaded.model,
+        Accelerator(cpu=loaded.model.device.type == "cpu"),
+        loaded.tokenizer,
+        gpu_memory_utilization=spec.vllm_memory_share,
+        max_model_length=length,
+        max_num_seqs=spec.sampling_batch,
+        generation_kwargs={"stop_token_ids": sorted(loaded.chat.stop_ids)},
+    )
+    # vLLM loads the base model by name. The one copy of weights brings it any adapters that were merged in.
+    return VllmSampler(generation, weights_version=lambda: 0)
