@@ -37,6 +37,21 @@ class Chat:
             token_ids.pop()
         return token_ids or [self._tokenizer.eos_token_id]
 
+    def encode_reply(self, prompt_ids: Sequence[int], text: str, *, ended: bool = True) -> list[int]:
+        """A stored reply as the model would sample it. Text that spells a special token stays text."""
+
+        def encode(words: str) -> list[int]:
+            return self._tokenizer.encode(words, add_special_tokens=False, split_special_tokens=True, verbose=False)
+
+        token_ids = encode(text)
+        if self._tokenizer.decode(prompt_ids[-1:]).endswith("\n"):
+            # SentencePiece puts a space before a text, which has no place at the start of a line.
+            line_break, on_a_line = encode("\n"), encode(f"\n{text}")
+            if on_a_line[: len(line_break)] == line_break:
+                token_ids = on_a_line[len(line_break) :]
+        end = self._tokenizer.eos_token_id if self._end_of_turn is None else self._end_of_turn
+        return [*token_ids, end] if ended else token_ids
+
     def encode_observation(self, messages: Sequence[Message]) -> list[int]:
         """The tokens between the end of one reply and the start of the next."""
         if not self.has_template:

@@ -26,6 +26,15 @@ class Dpo(Preference):
         0.0, title="NLL weight", description="Adds SFT on the chosen replies, so that they stay likely.", ge=0
     )
 
-    def margins(self, chosen_gain_B: Tensor, rejected_gain_B: Tensor) -> Tensor:
-        """A gain is Δ, for a whole reply."""
-        return self.beta * (chosen_gain_B - rejected_gain_B)
+    def measure(self, logprobs_B2: Tensor, reference_B2: Tensor, pairs: int, chosen_tokens: int) -> dict[str, Tensor]:
+        """These pairs' share of a step's loss and metrics. Columns are chosen, rejected; the counts are the step's."""
+        chosen_gain_B, rejected_gain_B = (logprobs_B2 - reference_B2).unbind(-1)
+        margins_B = self.beta * (chosen_gain_B - rejected_gain_B)
+        chosen, rejected = logprobs_B2.sum(0)
+        measured = self.measure_margins(margins_B, pairs)
+        return measured | {
+            "loss": measured["loss"] - self.nll_weight * chosen / chosen_tokens,
+            "nll": -chosen / chosen_tokens,
+            "chosen_logprob": chosen / pairs,
+            "rejected_logprob": rejected / pairs,
+        }

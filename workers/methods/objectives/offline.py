@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Training samples nothing, and held-out answers are greedy and come from the transformers sampler.
 _OF_SAMPLING = frozenset(
-    {"samples_per_prompt", "temperature", "groups_kept", "max_unscored_share", "audit_window", "share_prompts"}
+    {"samples_per_prompt", "temperature", "groups_kept", "max_unscored_share", "audit_window"}
     | {"sampler", "vllm_memory_share", "vllm_sleep"}
 )
 
@@ -34,7 +34,7 @@ class Offline(Objective):
     def steps_for(self, spec: RunSpec, example_count: int) -> int:
         if not self.epochs:
             return spec.steps
-        # Rounded first, since 1.1 × 50 is a little over 55 in floating point.
+        # Rounded first, since 1.1 times 50 is a little over 55 in floating point.
         return max(math.ceil(round(self.epochs * math.ceil(example_count / spec.prompts_per_step), 6)), 1)
 
 
@@ -45,7 +45,7 @@ class Imitation(Offline):
     """
 
     engine = "workers.engine.imitation:ImitationAttempt"
-    ignores = Offline.ignores - {"kl_weight"}
+    ignores = (Offline.ignores - {"kl_weight"}) | {"share_prompts"}
     reads_rewards: ClassVar[bool] = False
 
     def needs(self) -> Needs:
@@ -62,3 +62,12 @@ class Imitation(Offline):
 class Preference(Offline):
     def needs(self) -> Needs:
         return Needs(columns=frozenset({CHOSEN, REJECTED}))
+
+    def measure_margins(self, margins_B: Tensor, pairs: int) -> dict[str, Tensor]:
+        """These margins' share of the loss and metrics of a step of so many pairs."""
+        losses_B = (-margins_B).logaddexp(margins_B.new_zeros(()))  # A log-sigmoid that cannot overflow.
+        return {
+            "loss": losses_B.sum() / pairs,
+            "pair_accuracy": (margins_B > 0).sum() / pairs,
+            "margin": margins_B.sum() / pairs,
+        }

@@ -5,7 +5,7 @@ from pydantic import Field
 from workers.methods.objectives.offline import Preference
 
 _OF_ANSWERING = frozenset(
-    {"max_new_tokens", "thinking", "sampling_batch"}
+    {"max_new_tokens", "thinking", "sampling_batch", "share_prompts"}
     | {"hidden_reference", "hidden_check", "hidden_also", "hidden_check_settings"}
 )
 

@@ -1,0 +1,63 @@
+"""What a language model makes of stored replies. They are packed as rollouts are, so a pair shares its prompt."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from workers.engine.architectures import shareable_length
+from workers.engine.batching import Row
+from workers.engine.packing import Limits, MicroBatch, pack
+from workers.pipeline import Lesson, Share
+from workers.spec import RunSpec
+from workers.types import Rollout, Turn
+
+
+def packed(rows: Sequence[Row], model: PreTrainedModel, spec: RunSpec) -> Iterator[tuple[Tensor, MicroBatch]]:
+    """Each comes with its replies' places among all those of `rows`, since packing sorts them by length."""
+    places = iter(range(sum(len(row.replies) for row in rows)))
+    # A share's weight is the one number that packing carries along for each reply.
+    lessons = [
+        Lesson(list(row.prompt_ids), [Share(_rollout(ids), next(places)) for ids in row.replies]) for row in rows
+    ]
+    limits = Limits(
+        micro_batch_tokens=spec.micro_batch_tokens,
+        shareable_length=shareable_length(model) if spec.share_prompts else 0,
+        hidden_size=model.get_input_embeddings().weight.shape[1],
+    )
+    for micro_batch in pack(lessons, limits, model.device):
+        yield micro_batch.weights_B1[:, 0].long(), micro_batch
+
+
+def fused_output(model: PreTrainedModel, micro_batch: MicroBatch) -> Any:
+    """For each reply token, through TRL's chunked output layer, which never holds all the logits."""
+
+    def keep_predictors(_module: Any, _inputs: Any, output: Any) -> None:
+        output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[micro_batch.predictors_N][None]
+
+    with model.base_model.register_forward_hook(keep_predictors):
+        return model(**_inputs(model, micro_batch), shift_labels=micro_batch.targets_N[None], fused_lm_head=True)
+
+
+def distributions(model: PreTrainedModel, micro_batch: MicroBatch) -> Tensor:
+    """Log-probabilities of the whole vocabulary, at each reply token."""
+
+    def keep_predictors(_module: Any, inputs: tuple[Tensor]) -> Tensor:
+        return inputs[0].flatten(0, 1)[micro_batch.predictors_N][None]
+
+    with model.get_output_embeddings().register_forward_pre_hook(keep_predictors):
+        logits_NV: Tensor = model(**_inputs(model, micro_batch), use_cache=False).logits[0]
+    return torch.log_softmax(logits_NV.float(), -1)
+
+
+def _inputs(model: PreTrainedModel, micro_batch: MicroBatch) -> dict[str, Tensor]:
+    inputs = {"input_ids": micro_batch.token_ids_RL}
+    if (mask := micro_batch.attention_mask(model.dtype)) is not None:
+        inputs |= {"attention_mask": mask, "position_ids": micro_batch.positions_RL}
+    return inputs
+
+
+def _rollout(token_ids: Sequence[int]) -> Rollout:
+    return Rollout([Turn(list(token_ids), "", by_policy=True, sampler_logprobs=[0.0] * len(token_ids))])

@@ -1,0 +1,147 @@
+"""A Bradley-Terry reward model, on TRL's reward trainer. Text reaches it by the reward term's own code."""
+
+import logging
+import os
+import random
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+from jinja2 import TemplateError
+from torch import Tensor
+from trl import RewardConfig, RewardTrainer
+
+from rewards.local_models.classifying import _encoded
+from rewards.local_models.loading import Loaded
+from rewards.types import Completion, Example
+from workers.engine.arguments import lora_config, training_arguments
+from workers.engine.batching import Row, Totals
+from workers.engine.classifier_loading import load_classifier
+from workers.engine.offline import OfflineAttempt
+from workers.engine.offline_trainer import OfflineSteps, OfflineTrainer
+from workers.engine.preparation import describe_setup
+from workers.engine.stored_replies import Found, Stored, find_pairs
+from workers.events import Activity, Evaluated, Notice
+from workers.failure import RunFailure
+from workers.methods.objectives.reward_model import BradleyTerry
+from workers.rows import prompt_key
+from workers.spec import RunSpec
+
+logger = logging.getLogger(__name__)
+
+
+class BradleyTerryTrainer(OfflineTrainer, RewardTrainer):
+    def __init__(self, spec: RunSpec, steps: OfflineSteps, classifier: Loaded, scratch: Path) -> None:
+        assert isinstance(spec.objective, BradleyTerry)
+        self._objective = spec.objective
+        self._classifier = classifier
+        super().__init__(
+            spec,
+            steps,
+            model=classifier.model,
+            processing_class=classifier.tokenizer,
+            args=RewardConfig(**training_arguments(spec, scratch)),
+            peft_config=lora_config(spec, "SEQ_CLS"),
+        )
+
+    def _measure(self, rows: Sequence[Row], totals: Totals) -> dict[str, Tensor]:
+        texts = [
+            {"input_ids": list(reply)} | ({"token_type_ids": list(row.token_types[side])} if row.token_types else {})
+            for row in rows
+            for side, reply in enumerate(row.replies)
+        ]
+        scores = torch.zeros(len(texts), device=self.args.device)
+        for places, inputs in self._classifier.batches(texts):
+            scores[places] = self.inner_model(**inputs).logits[:, 0].float()
+        chosen_B, rejected_B = scores.view(-1, 2).unbind(-1)
+        return self._objective.measure_margins(chosen_B - rejected_B, totals.rows)
+
+    def write_classifier(self, folder: Path) -> None:
+        """Any adapter is merged in for good, so nothing can be trained after this."""
+        model = self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+        (model.merge_and_unload() if self._spec.tuning == "lora" else model).save_pretrained(folder)
+        self._classifier.tokenizer.save_pretrained(folder)
+
+
+class RewardModelAttempt(OfflineAttempt):
+    trainer: BradleyTerryTrainer
+
+    def _work(self) -> None:
+        super()._work()
+        if not self._folder.model_path.is_dir():  # An earlier attempt may have died just after writing it.
+            self._events.append(Activity(text="Saving the reward model"))
+            draft = self._folder.scratch_path(self._number) / "model"
+            self.trainer.write_classifier(draft)
+            for file in filter(Path.is_file, draft.rglob("*")):
+                with file.open("rb") as content:
+                    os.fsync(content.fileno())
+            self._check_not_replaced()
+            draft.rename(self._folder.model_path)
+
+    def _find(self, examples: Iterable[Example]) -> Found:
+        return find_pairs(examples)
+
+    def _prepare(self, train: list[Stored]) -> dict[str, str]:
+        self._events.append(Activity(text="Loading the model"))
+        self._classifier, revision = load_classifier(self._spec, self._settled.model_revision)
+        self._settled.model_revision = revision
+        if not (held_out := self._stored_held_out()) and self._spec.evaluate:
+            train, held_out = self._set_aside(train)
+        self._plan(train, self._classifier.limit)
+        self._hold_out(held_out, self._classifier.limit)
+        self._events.append(Activity(text="Preparing the trainer"))
+        self.trainer = BradleyTerryTrainer(self._spec, self, self._classifier, self._folder.scratch_path(self._number))
+        return describe_setup(self._spec, revision, trained=self.trainer.model)
+
+    def _set_aside(self, pairs: list[Stored]) -> tuple[list[Stored], list[Stored]]:
+        """By prompt, since pairs of one prompt share replies. The choice is the same for every seed."""
+        assert isinstance(self._spec.objective, BradleyTerry)
+        share = self._spec.objective.set_aside
+        keys = [prompt_key(pair.example) for pair in pairs]
+        prompts = sorted(set(keys))
+        count = min(max(round(share * len(prompts)), 1), len(prompts) - 1) if share else 0
+        aside = set(random.Random("set aside").sample(prompts, count))
+        train = [pair for pair, key in zip(pairs, keys, strict=True) if key not in aside]
+        held_out = [pair for pair, key in zip(pairs, keys, strict=True) if key in aside]
+        if held_out:
+            outcome = (
+                f"the pairs of {count:,} of the {len(prompts):,} training prompts are set aside to measure accuracy"
+            )
+        else:
+            outcome = "accuracy is measured only on the pairs that are trained on"
+        self._events.append(Notice(text=f"There are no held-out pairs, so {outcome}."))
+        return train, held_out
+
+    def _encode(self, stored: Stored) -> Row:
+        prompt = [{"role": message.role, "content": message.content} for message in stored.example.prompt]
+        replies = ({"role": "assistant", "content": Completion(reply).answer} for reply in stored.replies)
+        try:
+            texts = [_encoded(self._classifier, [*prompt, reply]) for reply in replies]
+        except TemplateError as error:
+            raise RunFailure(
+                f"The model's chat template refused example {stored.index + 1:,}: {error}",
+                "Change the dataset's prompts to suit the model, or choose another model.",
+            ) from error
+        types = tuple(bytes(text["token_type_ids"]) for text in texts if "token_type_ids" in text)
+        return Row((), tuple(text["input_ids"] for text in texts), token_types=types)
+
+    def _evaluate_if_due(self) -> None:
+        if not (self._held_out_rows and self._evaluation_is_due):
+            return
+        self._events.append(Activity(text="Evaluating held-out pairs"))
+        started = time.perf_counter()
+        accuracy = round(self.trainer.assess(self._held_out_rows, self.heed_commands)["pair_accuracy"], 6)
+        self._events.append(
+            Evaluated(
+                step=self._step,
+                seconds=time.perf_counter() - started,
+                examples=len(self._held_out_rows),
+                unscored=0,
+                reward=accuracy,
+                terms={"pair_accuracy": accuracy},
+                groups=[],
+            )
+        )
+        self._note_evaluated()
+        logger.info("Held-out at step %d: pair accuracy %.4g", self._step, accuracy)
