@@ -2,13 +2,13 @@
 
 import pytest
 from django.urls import reverse
-from workers.judgements import Judgement
 
+from tests.support import records
 from tests.support.label_files import exported, exported_rows, imported, judged_run, previewed
 from tests.support.pages import submitted
-from tests.support.review import judged, label, make_expert, make_queue, queued
+from tests.support.review import judged, label, make_expert, make_queue, make_rubric_run, queued
 from tests.support.workspace import Tab, add_items
-from webapp.models import Assignment, Item, Label, LabelKind, Queue, QueueKind, Stream
+from webapp.models import Assignment, Item, Label, LabelKind, Pipeline, PipelineState, Queue, QueueKind, Run, Stream
 from webapp.queries.agreement import report
 from webapp.queries.agreement_cases import Filters
 from webapp.queries.judgements import judgement_of
@@ -16,6 +16,7 @@ from webapp.queries.label_scope import Scope
 from webapp.queries.labelled import labelled
 from webapp.queries.queue_progress import disputed, expert_records
 from webapp.review.answers import Answers
+from workers.judgements import Judgement
 
 pytestmark = pytest.mark.django_db
 PAIR = {"unit": "pair", "each_correct": True}
@@ -223,3 +224,28 @@ def test_every_page_of_a_queue_with_no_run_opens(researcher):
         assert researcher.get(reverse(route, args=[queue.pk])).status_code == 200
     researcher.post(reverse("archive_queue", args=[queue.pk]))
     assert queue.name in researcher.get(reverse("queues"), {"archived": 1}).text
+
+
+def test_an_expert_who_has_finished_is_offered_the_pipelines_next_queue():
+    tab = Tab()
+    pipeline = Pipeline.objects.create(name="Rounds", definition={}, dataset_version=records.make_dataset())
+    first = pair(tab.expert).queue
+    pipeline.stages.create(round=1, position=0, name="Ask", queue=first)
+    assert "Another set may follow" in tab.open(first).send(**marked("yn")).page.text
+    seen = {"seen": tab.page.context["state"]}
+    second = pair(tab.expert, name="Round two").queue
+    pipeline.stages.create(round=2, position=0, name="Ask", queue=second)
+    polled = tab.client.get(reverse("review_next", args=[first.pk]), seen, headers={"HX-Request": "true"})
+    assert "“Round two” is ready for you" in polled.text
+    Pipeline.objects.update(state=PipelineState.SUCCEEDED)
+    assert "may follow" not in tab.open(second).send(**marked("yn")).page.text
+
+
+def test_only_a_run_with_scored_rollouts_can_have_a_queue(researcher):
+    scored, older, unscored, offline = runs = [make_rubric_run() for _ in range(4)]
+    del older.definition["objective"]
+    unscored.reward_version, offline.definition["objective"] = None, {"kind": "sft"}
+    Run.objects.bulk_update(runs, ["definition", "reward_version"])
+    refused = researcher.get(reverse("new_queue", args=[unscored.pk]), follow=True)
+    assert "has no scored rollouts" in refused.text
+    assert set(refused.context["page"]) == {scored, older}

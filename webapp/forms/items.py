@@ -4,7 +4,7 @@ from typing import Any
 
 import django_filters
 from django import forms
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import QueryDict
 
 from rewards.criteria import Criterion
@@ -52,7 +52,8 @@ class ItemFilter(django_filters.FilterSet):
 
     def search(self, items: QuerySet[Item], _name: str, text: str) -> QuerySet[Item]:
         in_reply = Reply.objects.filter(found_in(text, "text"), item=OuterRef("pk"))
-        return items.filter(Exists(in_reply) | found_in(text, "group__prompt_text", "prompt__0__content"))
+        in_prompt = found_in(text, "group__prompt_text", "prompt__0__content", "prompt__1__content")
+        return items.filter(Exists(in_reply) | in_prompt)
 
     def keep_only(self, items: QuerySet[Item], _name: str, state: str) -> QuerySet[Item]:
         labels = Label.objects.current().filter(item=OuterRef("pk"))
@@ -90,7 +91,8 @@ def _text(label: str, rows: int, *, required: bool = True, help_text: str = "") 
 
 
 def _system_message(queue: Queue) -> str:
-    prompt = queue.items.filter(group__isnull=False).values_list("prompt", flat=True).last()
+    sampled = Q(group__isnull=False) | Q(stream=Stream.TARGETED)
+    prompt = queue.items.filter(sampled).values_list("prompt", flat=True).last()
     return str(prompt[0]["content"]) if prompt and prompt[0]["role"] == "system" else ""
 
 

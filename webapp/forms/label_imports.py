@@ -40,7 +40,7 @@ class LabelChoicesForm(Form):
 
     name = forms.CharField(label="Queue name", max_length=120, required=False)
     run = forms.ModelChoiceField(
-        Run.objects.filter(archived=False),
+        Run.objects.filter(archived=False, reward_version__isnull=False),
         label="Attach to a run",
         required=False,
         empty_label="None",

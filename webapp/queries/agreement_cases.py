@@ -98,7 +98,7 @@ def _judge_score(each: Labelled, question: Question) -> float | None:
 
 def _shared_criteria(each: Labelled, common: Collection[str]) -> Collection[str]:
     queue = each.item.queue
-    if queue.run is None or queue.kind == QueueKind.IMPORTED:
+    if queue.run is None or queue.run.reward_version is None or queue.kind == QueueKind.IMPORTED:
         return common
     # A gold item that someone wrote was scored by no reward.
     term = scores.rubric_term(each.reward or queue.run.reward_version.spec, queue.questions.term)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from django.db.models import Q, QuerySet
+
 from rewards.component import ANSWERS
 from rewards.components.pairwise_judge import PairwiseJudge
 from rewards.refusals import Refusal
@@ -10,6 +12,14 @@ from webapp.queries.assignments import BUDGETED
 from webapp.review.questions import Questions
 from webapp.review.scores import rubric_term
 from webapp.review.selection.shortlist import SELECTORS
+from workers.methods.objectives.slot import OBJECTIVES
+
+
+def reviewable_runs() -> QuerySet[Run]:
+    """Those whose steps have scored rollouts for a queue to draw on."""
+    kinds = [kind for kind, objective in OBJECTIVES.classes.items() if objective.has_rollouts]
+    has_rollouts = Q(definition__objective__kind__in=kinds) | Q(definition__objective__isnull=True)
+    return Run.objects.filter(has_rollouts, reward_version__isnull=False)
 
 
 def default_questions(run: Run) -> Questions:

@@ -10,7 +10,7 @@ from statistics import median
 from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 
-from webapp.models import Assignment, AssignmentState, Item, Label, LabelKind, Queue, Stream, User
+from webapp.models import Assignment, AssignmentState, Item, Label, LabelKind, Pipeline, Queue, Stream, User
 from webapp.queries.assignments import BUDGETED, counted_labels, current_queues, labels_spent, unfinished_items
 
 # A repeat waits for this many other items or this long, so that the first answer is not simply remembered.
@@ -71,6 +71,19 @@ class Outlook:
         is_going = run is not None and not run.has_ended
         return is_going and self._spent < self.queue.budget
 
+    @cached_property
+    def sequel_may_come(self) -> bool:
+        """Whether it belongs to a pipeline that is going on, and so may open another queue."""
+        return self.queue.run_id is None and any(each.is_live for each in self._pipelines)
+
+    @cached_property
+    def sequel(self) -> Queue | None:
+        """Another queue of the same pipeline, with something left for this expert."""
+        if not self.sequel_may_come:
+            return None
+        others = queues_of(self.expert).filter(stage__pipeline__in=self._pipelines).exclude(pk=self.queue.pk)
+        return next((queue for queue in others if Outlook(queue, self.expert).left), None)
+
     def begun(self) -> Assignment | None:
         """One that the expert holds, or let lapse and nobody else has taken."""
         if self._in_hand:
@@ -106,6 +119,10 @@ class Outlook:
         if random.random() < 0.5 and (latest := items.aggregate(step=Max("group__step"))["step"]):
             items = items.filter(group__step__gt=latest - _RECENT_STEPS)
         return items.order_by("?").values_list("pk", flat=True).first()
+
+    @cached_property
+    def _pipelines(self) -> list[Pipeline]:
+        return list(Pipeline.objects.filter(stages__queue=self.queue))
 
     @cached_property
     def _in_hand(self) -> Assignment | None:

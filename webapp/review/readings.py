@@ -70,7 +70,8 @@ def common_ground(labels: Sequence[Answers]) -> Answers:
         correct_replies=tuple(map(agreed, zip_longest(*(each.correct_replies for each in given)))),
         correction=next((each.correction for each in given if each.correction), ""),
         rating=agreed(each.rating for each in given),
-        ranks=agreed(each.ranks for each in given) or (),
+        # With one correct reply, the ranks only follow from the marks.
+        ranks=agreed(each.ranks for each in given if each.correct_replies.count(True) != 1) or (),
         tags=tuple(tag for tag in (given[0].tags if given else ()) if all(tag in each.tags for each in given)),
     )
 

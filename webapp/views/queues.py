@@ -13,9 +13,10 @@ from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions import queues as actions
 from webapp.forms.items import ItemFilter, MoreForm
 from webapp.forms.queues import QueueForm, form_for
-from webapp.models import Group, Label, Queue, Run
+from webapp.models import Group, Label, Queue
 from webapp.queries import queue_progress
 from webapp.queries.dashboard import dashboard_runs
+from webapp.queries.queue_settings import reviewable_runs
 
 _ROWS_A_PAGE = 50
 
@@ -38,13 +39,16 @@ def run_queues(request: SignedInRequest, pk: int) -> HttpResponse:
 
 @allow(RESEARCHERS)
 def choose_run(request: SignedInRequest) -> HttpResponse:
-    page = Paginator(Run.objects.filter(archived=False), _ROWS_A_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(reviewable_runs().filter(archived=False), _ROWS_A_PAGE).get_page(request.GET.get("page"))
     return render(request, "queues/choose_run.html", {"page": page})
 
 
 @allow(RESEARCHERS)
 def new_queue(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
+    if not reviewable_runs().filter(pk=pk).exists():
+        messages.error(request, f"“{run.name}” has no scored rollouts for experts to see. Choose one of these runs.")
+        return redirect("choose_run")
     form = QueueForm(request.POST if request.method == "POST" else None, run)
     if form.is_valid():
         try:

@@ -103,6 +103,8 @@ def _go_on(request: SignedInRequest, queue: Queue, news: str = "") -> HttpRespon
         return _show(request, assignment, news=news) if request.htmx else redirect(assignment)
     outlook = Outlook(queue, request.user)
     state = f"{outlook.more_may_come:d}-{outlook.skipped}"
+    if outlook.sequel_may_come:
+        state += f"-{outlook.sequel.pk if outlook.sequel else 0}"
     if request.htmx and request.GET.get("seen") == state:
         return HttpResponse(status=204)
     context = {"outlook": outlook, "state": state, "undo": undo_target(request.user, queue)}
