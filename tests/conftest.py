@@ -22,6 +22,13 @@ def tiny_model():
     return save_tiny_model(django_settings.ENV.folder("models") / "tiny")
 
 
+@pytest.fixture(scope="session")
+def guessing_model():
+    from tests.support.guessing import save_guessing_model
+
+    return save_guessing_model(django_settings.ENV.folder("models") / "guesser")
+
+
 @pytest.fixture
 def configure(monkeypatch):
     """Changes the operator's settings for one test."""

@@ -1,4 +1,4 @@
-"""Trains the run or the pipeline in a TOML file here and now, through the same queue, lease and supervisor as a worker."""
+"""Trains a run or a pipeline from its file, here and now, through the same queue, lease and supervisor as a worker."""
 
 import argparse
 import json

@@ -52,7 +52,7 @@ class Bench(Protocol):
         """The `prompt_key` of each item that this stage's experts answered in earlier rounds."""
 
     def labelled_rows(self, form: Literal["pairs", "demonstrations"], queues: Sequence[int]) -> list[Example]:
-        """From these queues or, with none, from the wired stage's. Rows have `chosen` and `rejected`, or `completion`."""
+        """From these queues, or else the wired stage's. Rows have `chosen` and `rejected`, or `completion`."""
 
     def baseline(self, column: str) -> dict[str, float]:
         """The starting model's mean held-out reward for each value of a column."""

@@ -30,7 +30,7 @@ BY_VOTE = "vote"
 
 
 class Vote(MakesData, ReadsData):
-    """Makes a pair from each prompt's replies by self-consistency: one with the commonest answer over one with the rarest.
+    """Makes a pair for each prompt by self-consistency: a reply with the commonest answer over one with the rarest.
 
     Consistency is the commonest answer's share of the replies. The rejected reply is the shortest of the least voted.
     A reply that was cut off has no vote, and a prompt whose votes all agree makes no pair.
