@@ -102,6 +102,23 @@ def test_plain_lora_is_stacked_and_anything_else_is_merged(tmp_path, family, con
     assert_same(logits(base, joined) if stacks else logits(joined), logits(base, first, second))
 
 
+def test_an_update_too_small_for_bfloat16_survives_the_merge_and_is_the_same_each_time(tiny_model, tmp_path):
+    adapter = save_adapter(tmp_path, tiny_model, LoraConfig(lora_alpha=0.02, target_modules=["up_proj"]))
+    spec = RunSpec(model=str(adapter), precision="bfloat16")
+    merged, again = (load_model(spec, None)[0].model.layers[0].mlp.up_proj.weight for _ in range(2))
+    base = AutoModelForCausalLM.from_pretrained(tiny_model, dtype=torch.bfloat16)
+    layer = PeftModel.from_pretrained(base, adapter).get_base_model().model.layers[0].mlp.up_proj
+    update = layer.get_delta_weight("default").float()
+
+    def share_kept(weights):
+        return ((weights.float() - layer.weight.float()) * update).sum().item() / update.square().sum().item()
+
+    assert share_kept((layer.weight + update).bfloat16()) < 0.5
+    assert share_kept(merged) == pytest.approx(1, abs=0.15)
+    assert merged.dtype == torch.bfloat16
+    assert merged.equal(again)
+
+
 def test_a_stacked_adapter_keeps_the_revision_of_a_base_on_the_hub(tiny_model, tmp_path):
     adapter = save_adapter(tmp_path / "adapter", tiny_model, LoraConfig())
     tiny_models.tiny_tokenizer().save_pretrained(adapter)

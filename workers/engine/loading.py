@@ -54,8 +54,8 @@ def load_lineage(made_of: Lineage, dtype: torch.dtype) -> tuple[PreTrainedModel,
     if missing := sorted(report["missing_keys"]):
         reason = f"“{made_of.base}” lacks weights that generating text needs, such as {missing[0]}."
         raise RunFailure(reason, _CHOOSE_ANOTHER)
-    for adapter in made_of.adapters:
-        model = _merged(model, adapter)
+    for position, adapter in enumerate(made_of.adapters):
+        model = _merged(model, adapter, seed=position)
     return model, revision
 
 
@@ -76,18 +76,16 @@ def _latest_revision(name: str) -> str | None:
     return None if Path(name).is_dir() else Path(cached_file(name, "config.json")).parent.name
 
 
-def _merged(model: PreTrainedModel, adapter: Path) -> PreTrainedModel:
-    from peft import PeftModel  # Slow to import, and a run that only samples may not need it.
+def _merged(model: PreTrainedModel, adapter: Path, seed: int) -> PreTrainedModel:
+    from workers.engine.merging import merge_adapter  # PEFT is slow to import, and sampling may not need it.
 
     try:
         if not (adapter / "adapter_model.safetensors").is_file():
             raise ValueError("It has no adapter_model.safetensors.")
-        merged = PeftModel.from_pretrained(model, str(adapter), torch_device="cpu").merge_and_unload()
+        return merge_adapter(model, adapter, seed)
     except Exception as error:
         reason = f"The adapter in {adapter} could not be merged into its model: {first_line(error)}"
         raise resource_failure(error) or RunFailure(reason, "Name a LoRA adapter that PEFT saved.") from error
-    vars(merged).pop("peft_config", None)  # Or the next adapter would be taken for a second one.
-    return merged.requires_grad_()
 
 
 def load_outline(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
