@@ -1,0 +1,41 @@
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from rewards.refusals import Refusal
+from rewards.types import PROMPT, Example
+from workers.methods.stages.bench import Bench
+from workers.methods.stages.slot import MakesData, Product, ReadsLabels, Shape
+from workers.rows import LABELLED_BY, by_prompt
+
+
+class FromLabels(MakesData, ReadsLabels):
+    """A stage that turns all the labels so far into rows."""
+
+    family = "Experts"
+    form: ClassVar[Literal["pairs", "demonstrations"]]
+    columns: ClassVar[tuple[str, ...]]
+
+    queues: tuple[Annotated[int, Field(ge=1)], ...] = Field(
+        (),
+        title="Queues",
+        description="Optional. Existing queues to read, in place of a stage's.",
+        json_schema_extra={"widget": "queues"},
+    )
+
+    @property
+    def reads(self) -> tuple[Product, ...]:
+        return () if self.queues else ("labels",)
+
+    def check(self, shape: Shape) -> None:
+        if self.accumulate:
+            raise Refusal("It reads every round's labels already, so rows would repeat. Turn this off.", "accumulate")
+
+    def gives(self, shape: Shape) -> Shape:
+        return Shape(frozenset({PROMPT, "messages", LABELLED_BY, *self.columns}))
+
+    def perform(self, bench: Bench) -> list[Example]:
+        rows = bench.labelled_rows(self.form, self.queues)
+        bench.note(self.form.capitalize(), len(rows))
+        bench.note("Prompts", len(by_prompt(rows)))
+        return rows
