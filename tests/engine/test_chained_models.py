@@ -145,3 +145,9 @@ def test_an_adapters_own_chat_template_serves_the_checks_and_outlasts_full_fine_
     assert found.findings[0].text.startswith("The longest prompt has 30 tokens")
     assert len(found.groups) == 1
     assert 1 <= sample_answer(str(adapter), example("Hi"), 4, lambda _: None).token_count <= 4
+
+
+def test_full_fine_tuning_is_held_to_the_adapted_model_and_not_its_base(tiny_model, tmp_path):
+    earlier = save_adapter(tmp_path / "earlier", tiny_model, LoraConfig(target_modules=["q_proj", "down_proj"]))
+    folder = folders.train(tmp_path / "run", earlier, tuning="full", kl_weight=0.1, **BRIEFLY)
+    assert folders.events(folder, StepDone)[0].metrics["kl"] == pytest.approx(0, abs=1e-6)

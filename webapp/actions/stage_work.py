@@ -61,7 +61,7 @@ def open_stage_queue(stage: Stage, errand: Errand, questions: Mapping[str, Quest
         overlap = min(asking.overlap, max(len(experts), 1))
         held.queue = create_queue(
             None,
-            _titled(held, str(held)),
+            f"{pipeline.dataset_version.dataset.name[:60]}: {held}",  # Experts read it, so it names no model.
             _questions(asking, max(len(question.replies) for question in questions.values())),
             experts,
             pipeline.created_by,

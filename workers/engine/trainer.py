@@ -65,6 +65,8 @@ class PipelineTrainer(GRPOTrainer):
             reward_funcs=lambda **_: [],
         )
         self.remove_callback(PrinterCallback)
+        if self.ref_model is not None:  # TRL loads it by name, which leaves out any adapters that were merged in.
+            self.ref_model.load_state_dict(model.state_dict())
 
     @property
     def language_model(self) -> PreTrainedModel:

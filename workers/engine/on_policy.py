@@ -1,0 +1,79 @@
+"""What the attempts that train on their own samples share: GRPO and distillation."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from rewards.context import MethodStates
+from rewards.spec import RewardSpec
+from workers.engine.assembly import Assembly
+from workers.engine.course import Course
+from workers.events import Started
+from workers.hidden_audit import audit_metrics
+from workers.metrics import mean
+from workers.pipeline import Batch, Pipeline
+
+
+class OnPolicy(Course):
+    parts: Assembly
+    _states: MethodStates
+    _step_started = 0.0
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._spec, self._job.reward or RewardSpec.model_construct(terms=()))
+
+    @property
+    def _switch(self) -> int | None:
+        """The switch of reward that holds now, if there has been one."""
+        return None
+
+    @abstractmethod
+    def _collect(self, step: int) -> Batch: ...
+
+    def _work(self) -> None:
+        checkpoint = self._folder.checkpoint_path(self._step) if self._step else None
+        if checkpoint is not None:
+            self.parts.trainer.restore(checkpoint)
+            self._report_checkpoint()  # The attempt that saved it may have died before it could say so.
+        self._events.append(Started(from_step=self._step, setup=self.parts.describe()))
+        self._evaluate_if_due()
+        if self._step < self._spec.steps:
+            self.parts.trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+
+    def begin_step(self, step: int) -> Batch:
+        self.heed_commands()
+        self._step_started = time.perf_counter()
+        self.parts.policy.seconds_sampling = 0.0
+        self._spending.begin_step()
+        batch = self._collect(step)
+        if self.parts.train.skipped:  # Records give an example's place in the whole dataset.
+            for group in batch.groups:
+                group.prompt = replace(group.prompt, index=self.parts.train.examples.indices[group.prompt.index])
+        return batch
+
+    def _settle(self, batch: Batch, metrics: Mapping[str, float | None]) -> None:
+        """Counts the step as done, and reports it with these metrics among its own."""
+        self._check_not_replaced()
+        self._settled.step, self._settled.evaluated = batch.context.step, False
+        self._settled.method_states = self._states.dump()
+        seconds = time.perf_counter() - self._step_started
+        tokens = sum(rollout.policy_token_count for group in batch.groups for rollout in group.rollouts)
+        reported = {
+            **{name: mean(values) for name, values in batch.context.recorded.items()},
+            **metrics,
+            **audit_metrics(batch.groups),
+            **self._spending.metrics(),
+            "tokens_per_second": tokens / seconds,
+            "seconds_sampling": self.parts.policy.seconds_sampling,
+        }
+        self._report_step(seconds, reported, batch.groups, self._switch)
+
+    def _write_checkpoint(self) -> Path:
+        return self.parts.trainer.write_checkpoint()
+
+    def _evaluate_if_due(self) -> None:
+        if self.parts.held_out is not None and self._evaluation_is_due:
+            self._evaluate(self._pipeline, self.parts.held_out.examples, self.parts.policy, self._switch)
