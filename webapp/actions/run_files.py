@@ -5,7 +5,8 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -27,7 +28,7 @@ from webapp.models import DatasetVersion, RewardVersion, User
 from webapp.queries.rewards import reward_for_page
 from workers.run_file import DatasetInputs, RunFile
 
-_MAX_ZIP_FILES = 20
+_MAX_ZIP_FILES = 100
 # Exported files carry the start of their version's digest in their names.
 _EXPORTED_NAME = re.compile(r"-([0-9a-f]{8})\.(?:train\.jsonl|toml)$")
 
@@ -67,34 +68,59 @@ def _source_beside(file: Path, name: str) -> Source:
 
 
 def import_uploaded(uploads: Sequence[UploadedFile], user: User) -> ImportedRun:
-    """For a page. Names in the file are matched to what came with it or is stored, and never opened as paths."""
+    """For a page."""
+    with unpacked(uploads, user, "RUN.toml") as files:
+        file = RunFile.from_toml(files.content, files.name)
+        reward = files.reward(file.inputs.reward)
+        return ImportedRun(file, files.dataset(file.inputs), reward)
+
+
+@dataclass(frozen=True)
+class UploadedFiles:
+    """A settings file and its companions. Its names are matched to them or to what is stored, never opened as paths."""
+
+    name: str
+    content: bytes
+    sources: Sequence[Source]
+    user: User
+
+    def reward(self, name: str | None) -> RewardVersion | None:
+        if source := self._source(name):
+            spec = reward_for_page(read_reward(source.path, source.name))
+            return save_reward(spec, Path(source.name).stem, self.user, reuse=True)
+        return RewardVersion.objects.filter(digest__startswith=_digest_in(name or "")).first()
+
+    def dataset(self, inputs: DatasetInputs) -> DatasetVersion | None:
+        if source := self._source(inputs.dataset):
+            held_out = self._source(inputs.eval_dataset)
+            if inputs.eval_dataset and not held_out:
+                raise Refusal(f"{self.name} also names {inputs.eval_dataset}. Choose that file too.")
+            return _import_dataset(inputs, source, held_out, self.user)
+        return DatasetVersion.objects.filter(digest__startswith=_digest_in(inputs.dataset)).first()
+
+    def check_apart(self, names: Iterable[str]) -> None:
+        """An upload has lost its folder, so it could be taken for another file of the same name."""
+        first: dict[str, str] = {}
+        for name in names:
+            if (source := self._source(name)) and first.setdefault(source.name, name) != name:
+                raise Refusal(
+                    f"{first[source.name]} and {name} cannot be told apart once uploaded. Rename one of them."
+                )
+
+    def _source(self, name: str | None) -> Source | None:
+        base = PurePosixPath((name or "").replace("\\", "/")).name
+        return next((source for source in self.sources if source.name == base), None)
+
+
+@contextmanager
+def unpacked(uploads: Sequence[UploadedFile], user: User, expected: str) -> Iterator[UploadedFiles]:
+    """`expected` is what such a settings file is usually called."""
     with tempfile.TemporaryDirectory(dir=settings.ENV.folder("uploads")) as folder:
         saved = [save_upload(upload, Path(folder, str(number))) for number, upload in enumerate(uploads)]
         if len(saved) == 1 and saved[0].name.lower().endswith(".zip"):
             saved = _unzip(saved[0], Path(folder))
-        run_source = _find_run_file(saved)
-        file = RunFile.from_toml(read_toml(run_source.path, run_source.name), run_source.name)
-        inputs = file.inputs
-
-        def uploaded(name: str | None) -> Source | None:
-            base = PurePosixPath((name or "").replace("\\", "/")).name
-            return next((source for source in saved if source.name == base), None)
-
-        reward: RewardVersion | None
-        if source := uploaded(inputs.reward):
-            spec = reward_for_page(read_reward(source.path, source.name))
-            reward = save_reward(spec, Path(source.name).stem, user, reuse=True)
-        else:
-            reward = RewardVersion.objects.filter(digest__startswith=_digest_in(inputs.reward or "")).first()
-
-        dataset: DatasetVersion | None
-        if source := uploaded(inputs.dataset):
-            if inputs.eval_dataset and not uploaded(inputs.eval_dataset):
-                raise Refusal(f"{run_source.name} also names {inputs.eval_dataset}. Choose that file too.")
-            dataset = _import_dataset(inputs, source, uploaded(inputs.eval_dataset), user)
-        else:
-            dataset = DatasetVersion.objects.filter(digest__startswith=_digest_in(inputs.dataset)).first()
-    return ImportedRun(file, dataset, reward)
+        main = _find_settings_file(saved, expected)
+        yield UploadedFiles(main.name, read_toml(main.path, main.name), saved, user)
 
 
 def model_beside(file: Path, model: str) -> str:
@@ -121,14 +147,14 @@ def _unzip(archive: Source, folder: Path) -> list[Source]:
         raise Refusal(f"{archive.name} cannot be unzipped: {error}.") from None
 
 
-def _find_run_file(sources: Sequence[Source]) -> Source:
+def _find_settings_file(sources: Sequence[Source], expected: str) -> Source:
     tomls = [source for source in sources if source.name.lower().endswith(".toml")]
     if len(tomls) > 1:
         tomls = [
             source for source in tomls if "terms" not in parse_toml(read_toml(source.path, source.name), source.name)
         ]
     if len(tomls) != 1:
-        raise Refusal("Choose one RUN.toml, with or without the files that it names.")
+        raise Refusal(f"Choose one {expected}, with or without the files that it names.")
     return tomls[0]
 
 

@@ -20,7 +20,7 @@ from workers.recipes import recipes
 from workers.spec import AUDIT, LEARNING_RATES, LIST_SLOTS, MAIN, SLOTS, STARTER_MODEL, RunSpec, settings_by_section
 
 
-class _DatasetField(forms.ModelChoiceField):
+class DatasetField(forms.ModelChoiceField):
     def label_from_instance(self, version: DatasetVersion) -> str:
         return f"{version} ({version.train_count:,} training, {version.held_out_count:,} held out)"
 
@@ -32,7 +32,7 @@ class RewardField(forms.ModelChoiceField):
 
 class LaunchForm(DerivedForm[RunSpec]):
     name = forms.CharField(label="Run name", help_text="Optional.", max_length=120, required=False)
-    dataset = _DatasetField(
+    dataset = DatasetField(
         DatasetVersion.objects.none(), empty_label="Choose…", error_messages={"required": "Choose a dataset."}
     )
     reward = RewardField(
@@ -120,21 +120,21 @@ class LaunchForm(DerivedForm[RunSpec]):
         return chosen
 
 
-class _SeveralFiles(forms.FileInput):
+class SeveralFiles(forms.FileInput):
     allow_multiple_selected = True
 
 
-class _SeveralFilesField(forms.FileField):
+class SeveralFilesField(forms.FileField):
     def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
-        return [super(_SeveralFilesField, self).clean(file, initial) for file in data or [None]]
+        return [super(SeveralFilesField, self).clean(file, initial) for file in data or [None]]
 
 
 class ImportRunForm(Form):
-    run_files = _SeveralFilesField(
+    run_files = SeveralFilesField(
         label="RUN.toml",
         help_text="Choose its dataset and reward files along with it, unless it was exported from here. "
         "A zip from “Export with data” works too.",
-        widget=_SeveralFiles(),
+        widget=SeveralFiles(),
         validators=[within_upload_limit],
         error_messages={"required": "Choose a RUN.toml."},
     )
