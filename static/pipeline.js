@@ -20,7 +20,7 @@ function remember() {
   const alike = () => focusables().filter((element) => identity(element) === focused);
   const place = alike().indexOf(document.activeElement);
   const parts = [...live().querySelectorAll("details[id], div[id]")].map(({ id, open, scrollLeft, scrollTop }) => {
-    return [id, open ? { open } : { scrollLeft, scrollTop }];
+    return [id, open === undefined ? { scrollLeft, scrollTop } : { open }];
   });
   return () => {
     for (const [id, state] of parts) Object.assign(document.getElementById(id) ?? {}, state);

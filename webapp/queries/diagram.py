@@ -130,7 +130,8 @@ def _bundles(
             if wire.round == wiring.number and source == row - 1:
                 straight.append(straight_down(wire.product, boxes[source], boxes[row], _STRAIGHT_AT[wire.product]))
             else:
-                label = f"from round {wire.round}" if 0 < wire.round < wiring.number else ""
+                is_repeated = wire.position is not None and not wiring.spec.stages[wire.position].once
+                label = f"from round {wire.round}" if is_repeated and wire.round < wiring.number else ""
                 readers[wire.product, source, label].append(row)
     bundles = [Bundle(product, source, tuple(rows), label) for (product, source, label), rows in readers.items()]
     left = [bundle for bundle in bundles if bundle.kind in _ON_THE_LEFT]

@@ -160,6 +160,6 @@ def rounds_of(taken: Sequence[Turn]) -> list[Round]:
 
 
 def best_round(rounds: Sequence[Round]) -> Round | None:
-    """The earliest with the highest score, once there are two to compare."""
+    """The earliest with the highest score, once scores differ."""
     scored = [each for each in rounds if each.reward is not None]
-    return max(scored, key=lambda each: each.reward or 0) if len(scored) > 1 else None
+    return max(scored, key=lambda each: each.reward or 0) if len({each.reward for each in scored}) > 1 else None

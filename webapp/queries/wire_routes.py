@@ -63,7 +63,8 @@ def gutter(boxes: Sequence[Box], bundles: Sequence[Bundle], outward: int) -> Gut
         if lane == len(lanes):
             lanes.append([])
         lanes[lane].append((top, bottom))
-        routes.append(_route(bundle, start, ends, outward * (_FIRST_LANE + lane * _LANE), outward))
+        branches = [y for (other, _, _), y in ports.items() if other >= at and top <= y <= bottom]
+        routes.append(_route(bundle, start, ends, outward * (_FIRST_LANE + lane * _LANE), outward, branches))
     width = _FIRST_LANE + len(lanes) * _LANE - _LANE // 2 if lanes else 1
     return Gutter(min(0, outward * width), width, routes)
 
@@ -93,7 +94,8 @@ def _ports(boxes: Sequence[Box], bundles: Sequence[Bundle]) -> dict[tuple[int, i
     }
 
 
-def _route(bundle: Bundle, start: int, ends: Sequence[int], x: int, outward: int) -> Route:
+def _route(bundle: Bundle, start: int, ends: Sequence[int], x: int, outward: int, branches: Sequence[int]) -> Route:
+    """Its label goes in the longest stretch between the branches that meet its lane, if it fits."""
     inside, lines = x - outward * _BEND, []
     for side in ([end for end in ends if end < start], [end for end in ends if end > start]):
         if side:
@@ -102,7 +104,6 @@ def _route(bundle: Bundle, start: int, ends: Sequence[int], x: int, outward: int
             lines.append(f"M0 {start}H{inside}Q{x} {start} {x} {start + bend}V{farthest - bend}")
             lines += [f"M{x} {end - bend}Q{x} {end} {inside} {end}H{outward * _ARROW}" for end in side]
     arrows = "".join(f"M0 {end}l{outward * _ARROW} -4v8z" for end in ends)
-    stops = sorted([start, *ends])
-    length, top = max((below - above, above) for above, below in pairwise(stops))
+    length, top = max((below - above, above) for above, below in pairwise(sorted(branches)))
     label = bundle.label if length > _LETTER * len(bundle.label) + 2 * _BEND else ""
     return Route(bundle.kind, "".join(lines), arrows, (0, start), label, (x, top + length // 2))
