@@ -23,10 +23,14 @@ class Needs:
     columns: frozenset[str] = frozenset()
     one_of: tuple[str, ...] = ()  # Columns of which any one will do.
     sandbox: bool = False
+    aliases: tuple[tuple[str, str], ...] = ()  # One of `columns`, and another name that will do for it.
 
     def alternatives(self) -> list[tuple[str, ...]]:
         """One column of each of these must be there."""
-        return [*((column,) for column in sorted(self.columns)), *([self.one_of] if self.one_of else [])]
+        named = (
+            (column, *(alias for name, alias in self.aliases if name == column)) for column in sorted(self.columns)
+        )
+        return [*named, *([self.one_of] if self.one_of else [])]
 
 
 # Hints for a setting's form field, given as its `json_schema_extra`.

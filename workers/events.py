@@ -50,6 +50,7 @@ class Started(BaseModel):
     type: Literal["started"] = "started"
     from_step: int
     setup: dict[str, str]
+    steps: int | None = None  # In all, where that could be known only once the examples had been read.
 
 
 class StepDone(BaseModel):

@@ -13,7 +13,9 @@ CONSISTENCY, LABELLED_BY, VERIFIED = "consistency", "labelled_by", "verified"
 CAME_FROM = "came_from"
 
 # Where a reply to imitate is looked for, in this order.
-REPLY_COLUMNS = (COMPLETION, CHOSEN, REFERENCE)
+# An import leaves a worked reply in one of the middle three, where the reference is only its short answer.
+REPLY_COLUMNS = (COMPLETION, CHOSEN, "reply", "response", "solution", REFERENCE)
+OPENAI_NAMES = {CHOSEN: "preferred_output", REJECTED: "non_preferred_output"}
 # What is true of one sampled reply, and so no longer holds once a row stands for something else.
 OF_ONE_REPLY = frozenset({COMPLETION, REWARD, CUT_OFF})
 
@@ -28,6 +30,8 @@ def changed(example: Example, *, without: Iterable[str] = (), **fields: Any) -> 
 
 def text_in(example: Example, column: str) -> str | None:
     """A reply as text, whether the column holds text, a message, or messages that end in the reply."""
+    if column in OPENAI_NAMES and example.value(column) is None:
+        column = OPENAI_NAMES[column]
     value = example.reference if column == REFERENCE else example.value(column)
     last = value[-1] if isinstance(value, list) and value else value
     if isinstance(last, dict) and isinstance(last.get("content"), str):
@@ -45,7 +49,9 @@ def number_in(example: Example, column: str) -> float | None:
 
 
 def reply_in(example: Example) -> str | None:
-    return next((text for column in REPLY_COLUMNS if (text := text_in(example, column)) is not None), None)
+    """A blank `completion` is a reply, since a model may say nothing. Any other blank is a cell left empty."""
+    texts = ((column, text_in(example, column)) for column in REPLY_COLUMNS)
+    return next((text for column, text in texts if text is not None and (column == COMPLETION or text.strip())), None)
 
 
 def question_in(example: Example) -> str:

@@ -13,7 +13,7 @@ from jobs.dispatch import train_next
 from webapp.actions.attempts import expire_leases
 from webapp.actions.runs import stop_run
 from webapp.models import Run, RunState
-from workers.events import Activity, Evaluated, Event, Notice, StepDone, Switched
+from workers.events import Activity, Evaluated, Event, Notice, Started, StepDone, Switched
 
 _POLL_SECONDS = 0.2
 _OF_LOSSES = ("loss", "token_accuracy", "pair_accuracy", "teacher_kl", "held_out_loss")
@@ -64,10 +64,13 @@ def _is_at_rest(run: Run) -> bool:
 class Reporter:
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._steps = run.spec.steps
         self._last_alert = max(run.alerts.values_list("pk", flat=True), default=0)
 
     def __call__(self, event: Event) -> None:
-        _report(self._run, event)
+        if isinstance(event, Started):
+            self._steps = event.steps or self._steps
+        _report(self._steps, event)
         if isinstance(event, Switched):
             version = self._run.switches.get(pk=event.switch).reward_version
             made = f"was not made. {event.refusal}" if event.refusal else f"holds from step {event.from_step}."
@@ -81,8 +84,7 @@ class Reporter:
             say(f"Alert: {alert.sentence}")
 
 
-def _report(run: Run, event: Event) -> None:
-    steps = run.spec.steps
+def _report(steps: int, event: Event) -> None:
     match event:
         case Activity() | Notice():
             say(event.text)

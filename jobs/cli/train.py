@@ -39,7 +39,7 @@ def _train_run(path: Path) -> int:
     train_in_foreground(launched, interrupts)
 
     result = run_result(launched)
-    for name, step in (("eval_before", 0), ("eval_after", file.spec.steps)):
+    for name, step in (("eval_before", 0), ("eval_after", launched.step)):
         if file.spec.hidden_reference and result[name]:
             result[name]["hidden_accuracy"] = launched.held_out_scores.get(step=step).hidden_accuracy
     print(json.dumps(result), flush=True)

@@ -17,7 +17,7 @@ def logits(name: str, conversations: Sequence[Conversation], label: str) -> list
         index = _label_index(loaded, label)
         for position, conversation in enumerate(conversations):
             try:
-                row = _encoded(loaded, conversation)
+                row = encoded(loaded, conversation)
             except TemplateError as error:
                 outputs[position] = Output(failure=f"The chat template of “{name}” refused the messages: {error}")
                 continue
@@ -44,7 +44,7 @@ def _label_index(loaded: Loaded, label: str) -> int:
     raise Refusal(f"Set `label` to the one of “{loaded.name}” that marks a good reply. It has {listed}.")
 
 
-def _encoded(loaded: Loaded, conversation: Conversation) -> dict[str, list[int]]:
+def encoded(loaded: Loaded, conversation: Conversation) -> dict[str, list[int]]:
     if loaded.tokenizer.chat_template:
         text = loaded.rendered(conversation, to_answer=False)
         return {"input_ids": loaded.tokenizer.encode(text, add_special_tokens=False, verbose=False)}

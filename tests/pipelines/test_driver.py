@@ -217,3 +217,14 @@ def test_no_stage_passes_on_or_trains_on_a_held_out_prompt():
     assert len(allowed) == 8
     for version in (stage(pipeline, "draw").dataset_version, Run.objects.get().dataset_version):
         assert ({row.prompt for row in rows_of(version)}, version.held_out_count) == (allowed, 2)
+
+
+def test_a_run_whose_epochs_end_early_shows_the_steps_that_it_had(guessing_model):
+    rows = [{"prompt": f"Other {number}", "completion": "1", "reward": int(number == 0)} for number in range(40)]
+    mostly_wrong = records.make_dataset(rows, "Mostly wrong", held_out_percent=0)
+    train = {"recipe": "rft", "objective": {"epochs": 2, "threshold": 0.5}, "evaluate": False}
+    pipeline = launch(
+        guessing_model, {"stages": [train | {"data": "other"}]}, datasets={"other": mostly_wrong}, rewards={}
+    )
+    assert work(pipeline).state == "succeeded"
+    assert (Run.objects.get().step, Run.objects.get().spec.steps) == (2, 2)

@@ -83,6 +83,9 @@ def test_epochs_decide_the_steps(epochs, examples, steps):
         {"prompt": [ASKED], "completion": [turn("assistant", [{"type": "text", "text": "Yes"}])]},
         {"instruction": "Is it?", "input": "", "output": "Yes"},
         "question,response\nIs it?,Yes\n",
+        {"messages": [ASKED, YES], "answer": "y"},
+        {"problem": "Is it?", "solution": "Yes", "answer": "y"},
+        "prompt,completion,label\nIs it?,No,false\nIs it?,Yes,true\n",
     ],
 )
 def test_the_usual_sft_files_are_understood(imported, content):
@@ -98,6 +101,7 @@ def test_the_usual_sft_files_are_understood(imported, content):
         ({"prompt": [ASKED], "chosen": [YES], "rejected": [NO]}, ("Yes", "No")),
         ({"prompt": "Is it?", "chosen": [ASKED, YES], "rejected": [ASKED, NO]}, ("Yes", "No")),
         ({"chosen": [ASKED, YES], "rejected": [ASKED, NO]}, ("Yes", "No")),
+        ({"input": {"messages": [ASKED]}, "preferred_output": [YES], "non_preferred_output": [NO]}, ("Yes", "No")),
         ({"chosen": "Is it? Yes", "rejected": "Is it? No"}, (" Yes", " No")),
         (
             {

@@ -24,6 +24,8 @@ def record_event(holder: Attempt, source: Attempt, number: int, event: Event) ->
                 run.notices.append(storable(event.text))
             case Started():
                 _rewind(run, event.from_step)
+                if event.steps:
+                    Run.objects.filter(pk=run.pk).update(definition=run.definition | {"steps": event.steps})
                 Attempt.objects.filter(pk=source.pk).update(setup=list(event.setup.items()))
             case StepDone():
                 _record_step(run, event)

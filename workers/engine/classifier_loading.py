@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, set_seed
 
 from rewards.local_models.loading import Loaded
-from workers.engine.loading import _explaining, _latest_revision, _options, load_lineage, load_tokenizer
+from workers.engine.loading import explaining, latest_revision, load_lineage, load_tokenizer, loading_options
 from workers.failure import RunFailure
 from workers.lineage import lineage
 from workers.spec import RunSpec
@@ -17,8 +17,8 @@ def load_classifier(spec: RunSpec, trained_from: str | None) -> tuple[Loaded, st
     made_of = lineage(spec.model)
     made_of = replace(made_of, revision=trained_from or made_of.revision)
     set_seed(spec.seed)  # New layers start at random, and an adapter's checkpoint may not hold them all.
-    with _explaining(made_of.base):
-        revision = made_of.revision or _latest_revision(made_of.base)
+    with explaining(made_of.base):
+        revision = made_of.revision or latest_revision(made_of.base)
         model, report = AutoModelForSequenceClassification.from_pretrained(
             made_of.base,
             num_labels=1,
@@ -26,7 +26,7 @@ def load_classifier(spec: RunSpec, trained_from: str | None) -> tuple[Loaded, st
             dtype=torch.float32,
             use_safetensors=True,
             output_loading_info=True,
-            **_options(made_of),
+            **loading_options(made_of),
         )
     tokenizer = load_tokenizer(made_of)
     new = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]

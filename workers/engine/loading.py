@@ -46,10 +46,10 @@ def load_model(spec: RunSpec, trained_from: str | None) -> tuple[PreTrainedModel
 
 def load_lineage(made_of: Lineage, dtype: torch.dtype) -> tuple[PreTrainedModel, str | None]:
     """The base with its adapters merged in, on the CPU, and the base's revision."""
-    with _explaining(made_of.base):
-        revision = made_of.revision or _latest_revision(made_of.base)
+    with explaining(made_of.base):
+        revision = made_of.revision or latest_revision(made_of.base)
         model, report = AutoModelForCausalLM.from_pretrained(
-            made_of.base, dtype=dtype, use_safetensors=True, output_loading_info=True, **_options(made_of)
+            made_of.base, dtype=dtype, use_safetensors=True, output_loading_info=True, **loading_options(made_of)
         )
     if missing := sorted(report["missing_keys"]):
         reason = f"“{made_of.base}” lacks weights that generating text needs, such as {missing[0]}."
@@ -60,18 +60,18 @@ def load_lineage(made_of: Lineage, dtype: torch.dtype) -> tuple[PreTrainedModel,
 
 
 def load_tokenizer(made_of: Lineage) -> PreTrainedTokenizerBase:
-    with _explaining(made_of.base):
+    with explaining(made_of.base):
         if made_of.tokenizer_folder:
             return AutoTokenizer.from_pretrained(made_of.tokenizer_folder, trust_remote_code=False)
-        return AutoTokenizer.from_pretrained(made_of.base, **_options(made_of))
+        return AutoTokenizer.from_pretrained(made_of.base, **loading_options(made_of))
 
 
-def _options(made_of: Lineage) -> dict[str, Any]:
-    is_pinned = made_of.revision and made_of.revision != _latest_revision(made_of.base)
+def loading_options(made_of: Lineage) -> dict[str, Any]:
+    is_pinned = made_of.revision and made_of.revision != latest_revision(made_of.base)
     return {"trust_remote_code": False, "revision": made_of.revision if is_pinned else None}
 
 
-def _latest_revision(name: str) -> str | None:
+def latest_revision(name: str) -> str | None:
     # The hub's cache keeps each revision in a folder named for its commit.
     return None if Path(name).is_dir() else Path(cached_file(name, "config.json")).parent.name
 
@@ -91,8 +91,8 @@ def _merged(model: PreTrainedModel, adapter: Path, seed: int) -> PreTrainedModel
 def load_outline(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The model's layers with no weights in them, which takes no memory and downloads only its small files."""
     made_of = lineage(name)
-    with _explaining(made_of.base):
-        config = AutoConfig.from_pretrained(made_of.base, **_options(made_of))
+    with explaining(made_of.base):
+        config = AutoConfig.from_pretrained(made_of.base, **loading_options(made_of))
         with torch.device("meta"):
             outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
     return outline, load_tokenizer(made_of)
@@ -104,7 +104,7 @@ def context_length(model: PreTrainedModel) -> int | None:
 
 
 @contextmanager
-def _explaining(name: str) -> Iterator[None]:
+def explaining(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -71,7 +71,7 @@ class OfflineAttempt(Course):
         if checkpoint is not None:
             self.trainer.restore(checkpoint)
             self._report_checkpoint()  # The attempt that saved it may have died before it could say so.
-        self._events.append(Started(from_step=self._step, setup=setup))
+        self._events.append(Started(from_step=self._step, setup=setup, steps=self._spec.steps))
         self._evaluate_if_due()
         if self._step < self._spec.steps:
             self.trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))

@@ -12,7 +12,7 @@ from jinja2 import TemplateError
 from torch import Tensor
 from trl import RewardConfig, RewardTrainer
 
-from rewards.local_models.classifying import _encoded
+from rewards.local_models.classifying import encoded
 from rewards.local_models.loading import Loaded
 from rewards.types import Completion, Example
 from workers.engine.arguments import lora_config, training_arguments
@@ -117,7 +117,7 @@ class RewardModelAttempt(OfflineAttempt):
         prompt = [{"role": message.role, "content": message.content} for message in stored.example.prompt]
         replies = ({"role": "assistant", "content": Completion(reply).answer} for reply in stored.replies)
         try:
-            texts = [_encoded(self._classifier, [*prompt, reply]) for reply in replies]
+            texts = [encoded(self._classifier, [*prompt, reply]) for reply in replies]
         except TemplateError as error:
             raise RunFailure(
                 f"The model's chat template refused example {stored.index + 1:,}: {error}",

@@ -49,6 +49,8 @@ def find_replies(examples: Iterable[Example], objective: Imitation) -> Found:
         # A model may well have said nothing, and been scored for it. Elsewhere a blank is a cell left empty.
         if reply is None or not (reply.strip() or (objective.reads_rewards and stored.ended)):
             found.skipped["no reply in “completion”, “chosen” or “reference”"] += 1
+        elif not objective.reads_rewards and _is_marked_bad(example):
+            found.skipped["a “label” of false, which marks the completion as bad"] += 1
         elif objective.reads_rewards and _number(example, rows.REWARD) is None:
             found.skipped["no number in “reward”"] += 1
         elif weight is None or weight < 0:
@@ -87,6 +89,12 @@ def _apply_rewards(found: Found, objective: Imitation) -> None:
     found.usable = [stored for stored in weighed if stored.coefficient]
     if left_out := len(weighed) - len(found.usable):
         found.skipped[f"a “reward” that {objective.title} does not learn from"] = left_out
+
+
+def _is_marked_bad(example: Example) -> bool:
+    """As in TRL's unpaired preference files. Where the import took the label for the reference, it is an answer."""
+    is_unpaired = "label" not in example.moved and example.value(rows.COMPLETION) is not None
+    return is_unpaired and (example.column("label") or "").casefold() == "false"
 
 
 def _repeated_prompt(example: Example) -> str:

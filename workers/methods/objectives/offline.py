@@ -10,7 +10,7 @@ from pydantic import Field
 
 from rewards.registry import Needs
 from workers.methods.objectives.slot import GRPO_ONLY, Objective
-from workers.rows import CHOSEN, REJECTED, REPLY_COLUMNS, REWARD
+from workers.rows import CHOSEN, OPENAI_NAMES, REJECTED, REPLY_COLUMNS, REWARD
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -61,7 +61,7 @@ class Imitation(Offline):
 
 class Preference(Offline):
     def needs(self) -> Needs:
-        return Needs(columns=frozenset({CHOSEN, REJECTED}))
+        return Needs(columns=frozenset({CHOSEN, REJECTED}), aliases=tuple(OPENAI_NAMES.items()))
 
     def measure_margins(self, margins_B: Tensor, pairs: int) -> dict[str, Tensor]:
         """These margins' share of the loss and metrics of a step of so many pairs."""

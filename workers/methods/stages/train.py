@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -56,7 +57,7 @@ class Train(ReadsReward, ReadsModel, ReadsData):
 
     def needs(self) -> Needs:
         each = [method.needs() for method in self.run_spec().methods()]
-        return Needs(frozenset().union(*(needs.columns for needs in each)), self.objective.needs().one_of)
+        return replace(self.objective.needs(), columns=frozenset().union(*(needs.columns for needs in each)))
 
     def check(self, shape: Shape) -> None:
         self.objective.check()
