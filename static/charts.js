@@ -31,6 +31,7 @@ function drawMark(plot, step, colour, dashes = []) {
 }
 
 class MetricChart {
+  // `openStep` is null where a step has no rollouts to open.
   constructor(description, totalSteps, openStep) {
     this.description = description;
     this.metrics = Object.keys(description.series);
@@ -46,11 +47,12 @@ class MetricChart {
     this.area = element("div", "plot");
     this.area.dataset.empty = description.empty;
     this.area.tabIndex = 0;
-    this.area.setAttribute("role", "button");
-    this.area.setAttribute("aria-label", `${description.title}: arrow keys choose a step, Enter opens its rollouts`);
+    this.area.setAttribute("role", openStep ? "button" : "img");
+    const opens = openStep ? ", Enter opens its rollouts" : "";
+    this.area.setAttribute("aria-label", `${description.title}: arrow keys choose a step${opens}`);
     this.card.append(caption, this.area, this.buildKey());
 
-    const open = () => this.data[0].length && openStep(Math.ceil(this.data[0][this.chosenIndex()]), description.split);
+    const open = () => this.data[0].length && openStep?.(Math.ceil(this.data[0][this.chosenIndex()]), description.split);
     this.area.addEventListener("click", ({ target }) => target.closest(".u-over") && open());
     this.area.addEventListener("keydown", (event) => (event.key === "Enter" ? open() : this.moveCursor(event)));
     new ResizeObserver(() => this.plot?.setSize(this.size())).observe(this.area);

@@ -35,7 +35,7 @@ function applyUpdate() {
     const known = charts.get(key);
     // A new reward may add its terms to a chart.
     if (known && JSON.stringify(known.description) === JSON.stringify(description)) continue;
-    const chart = new MetricChart(description, update.steps, openStep);
+    const chart = new MetricChart(description, update.steps, update.opens[description.split] ? openStep : null);
     charts.set(key, chart);
     if (known) known.card.before(chart.card);
     else place(chart);
@@ -45,7 +45,8 @@ function applyUpdate() {
   for (const chart of charts.values()) {
     chart.show(chart.description.split === "held_out" ? heldOut : points, update.switches);
   }
-  showAudits(document.getElementById("audit-charts"), update, openStep);
+  const audits = document.getElementById("audit-charts");
+  if (audits) showAudits(audits, update, openStep);
 }
 
 // New rollouts wait while someone is pressing, selecting or tabbing through the ones on show.

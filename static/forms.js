@@ -38,6 +38,14 @@ function mirrorInputs() {
     const input = document.getElementById(mirror.dataset.mirror);
     mirror.textContent = input.value || input.placeholder.toLowerCase() || "the default";
   }
+  // One part counts only while an input is not above 0, and another only until an input is changed.
+  for (const part of document.querySelectorAll("[data-unless]")) {
+    part.hidden = Number(document.getElementById(part.dataset.unless).value) > 0;
+  }
+  for (const part of document.querySelectorAll("[data-while]")) {
+    const input = document.getElementById(part.dataset.while);
+    part.hidden = input.value !== input.defaultValue;
+  }
 }
 document.addEventListener("input", mirrorInputs);
 mirrorInputs();

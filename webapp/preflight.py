@@ -1,9 +1,12 @@
 """Checks that can refuse a run before it is queued, without loading a model."""
 
 import json
+import math
 import random
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
@@ -20,6 +23,8 @@ from workers.examples import ExampleFile
 from workers.failure import RunFailure
 from workers.inference.requests import Finding
 from workers.lineage import lineage
+from workers.methods.objectives.offline import Offline
+from workers.methods.objectives.reward_model import BradleyTerry
 from workers.spec import STARTER_MODEL, RunSpec
 
 _SAMPLED = 500
@@ -43,7 +48,7 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion |
     if spec.warmup_steps >= spec.steps and spec.objective.trains:
         raise Refusal(f"Warm-up must end before the run does. Try {spec.steps // 10}.", field="warmup_steps")
     if Path(spec.model).is_absolute():
-        check_model_folder(spec)
+        check_model_folder(spec, writes=spec.objective.has_rollouts or _answers_held_out(spec, dataset, reward))
     reader = "reward" if spec.objective.needs_reward else "run"
     findings = [Finding(subject="Columns", level="warning", text=warning) for warning in warnings] or [
         Finding(subject="Columns", level="good", text=f"The dataset has all that the {reader} reads.")
@@ -51,7 +56,41 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion |
     if spec.hidden_reference:
         hidden = " and ".join(f"“{column}”" for column in spec.hidden_columns)
         findings.append(Finding(subject="Hidden reference", level="good", text=f"No reward will see {hidden}."))
+    if isinstance(spec.objective, Offline):
+        findings += [_steps_finding(spec, dataset), _evaluation_finding(spec, dataset, reward)]
     return findings
+
+
+def _answers_held_out(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | None) -> bool:
+    return bool(reward and spec.evaluate and dataset.held_out_count and spec.objective.makes != "reward")
+
+
+def _steps_finding(spec: RunSpec, dataset: DatasetVersion) -> Finding:
+    passes = spec.steps / math.ceil(dataset.train_count / spec.prompts_per_step)
+    text = f"{spec.steps:,} step{'s' * (spec.steps > 1)} of {spec.prompts_per_step:,}"
+    if passes < 1:
+        text += f" will see {spec.steps * spec.prompts_per_step:,} of the {dataset.train_count:,} training examples."
+    else:
+        times = "once" if passes == 1 else f"{round(passes, 1):,g} times"
+        text += f" will go through the {dataset.train_count:,} training examples {times}."
+    return Finding(subject="Steps", level="good", text=text)
+
+
+def _evaluation_finding(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | None) -> Finding:
+    objective, finding = spec.objective, partial(Finding, subject="Held out")
+    if not spec.evaluate:
+        return finding(level="good", text="Evaluation is turned off.")
+    if _answers_held_out(spec, dataset, reward):
+        return finding(level="good", text=f"The model will answer the held-out examples, and {reward} will score it.")
+    present = held_out_columns(dataset) if dataset.held_out_count else frozenset()
+    if all(present.intersection(columns) for columns in objective.needs().alternatives()):
+        measure = "Pair accuracy" if objective.makes == "reward" else "The loss"
+        return finding(level="good", text=f"{measure} will be measured on the held-out examples.")
+    if isinstance(objective, BradleyTerry) and objective.set_aside:
+        share = f"{objective.set_aside:.0%} of the training prompts"
+        return finding(level="good", text=f"There are no held-out pairs, so {share} will be set aside.")
+    lack = "The held-out examples lack the columns that it reads" if present else "Nothing is held out"
+    return finding(level="warning", text=f"{lack}, so nothing will show whether it overfits.")
 
 
 def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> list[str]:
@@ -61,7 +100,7 @@ def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) 
     if spec.objective.has_rollouts:
         warnings += [warning for term in reward.spec.terms for warning in _check_term(term, dataset, spec)]
         warnings += _check_row_filters(reward.spec, dataset, spec)
-    elif spec.evaluate and dataset.held_out_count and spec.objective.makes != "reward":
+    elif _answers_held_out(spec, dataset, reward):
         check_held_out(dataset, reward.spec)
     check_services(reward.spec)
     return warnings
@@ -155,22 +194,28 @@ def check_services(reward: RewardSpec) -> None:
         raise Refusal(refusal.message, field="reward") from None
 
 
-def check_model_folder(spec: RunSpec) -> None:
+def check_model_folder(spec: RunSpec, *, writes: bool = True) -> None:
+    """A model that writes nothing needs no room for new tokens."""
+    config = model_config_in(spec.model)
+    context = config.get("max_position_embeddings") or config.get("n_positions")
+    if writes and isinstance(context, int) and spec.max_new_tokens >= context:
+        message = f"The model's whole context is {context:,} tokens, which leaves no room for a prompt."
+        raise Refusal(f"{message} Set max new tokens to {context // 4:,}.", field="max_new_tokens")
+
+
+def model_config_in(folder: str) -> dict[str, Any]:
+    """Empty for an adapter of a model on the hub."""
     try:
-        base = lineage(spec.model).base
+        base = lineage(folder).base
     except RunFailure as failure:
         raise Refusal(f"{failure.reason} {failure.advice}", field="model") from None
     if not Path(base).is_absolute():
-        return
+        return {}
     try:
-        config = json.loads(Path(base, "config.json").read_bytes())
-        context = config.get("max_position_embeddings") or config.get("n_positions")
-    except (OSError, ValueError, AttributeError):
+        return {**json.loads(Path(base, "config.json").read_bytes())}
+    except (OSError, ValueError, TypeError):
         raise Refusal(
             f"There is no model in {base}: it has no readable config.json. Name a folder that `save_pretrained` "
             f"wrote, or a model such as {STARTER_MODEL}.",
             field="model",
         ) from None
-    if isinstance(context, int) and spec.max_new_tokens >= context:
-        message = f"The model's whole context is {context:,} tokens, which leaves no room for a prompt."
-        raise Refusal(f"{message} Set max new tokens to {context // 4:,}.", field="max_new_tokens")

@@ -41,7 +41,7 @@ def submit(client, *terms, name="Mine"):
 @pytest.mark.parametrize(("slot", "kind"), [(slot, kind) for slot in REGISTRIES for kind in addable(slot)])
 def test_every_methods_untouched_form_gives_its_defaults(researcher, rf, slot, kind):
     values = form_values(researcher.get(f"/slots/{slot}/fields/?kind={kind}"))
-    typed, meant = REQUIRED.get(kind, ({}, {}))
+    typed, meant = (REQUIRED if slot == "terms" else {}).get(kind, ({}, {}))
     values |= {f"{values[slot][0]}-{name}": value for name, value in typed.items()}
     if "judge" in typed:
         values[f"{values[slot][0]}-judge_model"] = "some/judge"
@@ -162,7 +162,7 @@ def test_a_reward_pins_the_rubric_version_that_was_chosen(researcher):
     assert (term.rubric.name, term.rubric.criteria[0].text) == ("Tone v1", "Is kind")
 
 
-@pytest.mark.parametrize("method", entries())
+@pytest.mark.parametrize("method", [name for name, entry in entries().items() if entry.kind != "stage"])
 def test_a_method_can_be_chosen_in_the_browser(researcher, method):
     assert f"?method={method}" in researcher.get("/methods/").text
     assert saved_as_shown(researcher, researcher.get(f"/rewards/new/?method={method}")) == entries()[method].reward

@@ -11,15 +11,17 @@ from rewards.refusals import Refusal, validated
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.models import RewardVersion, Run, User
 from webapp.preflight import check_launch
+from webapp.run_checks import require_steering, require_training
 from webapp.text import storable
 from workers.events import Switched
+from workers.methods.objectives.offline import Offline
 from workers.spec import RunSpec
 
 
 def fork_run(
     run: Run,
     checkpoint_step: int,
-    version: RewardVersion,
+    version: RewardVersion | None,
     user: User | None,
     steps: int | None = None,
     *,
@@ -27,10 +29,13 @@ def fork_run(
     wake: bool = True,
 ) -> Run:
     """Queues a run that goes on from the checkpoint. `steps` is the step that it ends at, by default the parent's."""
-    steps = run.spec.steps if steps is None else steps
+    require_training(run)
+    if version != run.reward_version:
+        require_steering(run)
+    steps = run.last_step if steps is None else steps
     if steps <= checkpoint_step:
         raise Refusal(f"The fork begins after step {checkpoint_step:,}, so it must end later than that.", "steps")
-    spec = validated(RunSpec, run.definition | {"steps": steps}, "The fork")
+    spec = validated(RunSpec, run.definition | _length(run, steps), "The fork")
     check_launch(spec, run.dataset_version, version)
     ending = f" (from step {checkpoint_step:,})"
     fork = Run(
@@ -50,7 +55,8 @@ def fork_run(
         with transaction.atomic():
             fork.save()
             _copy_history(run, fork)
-            _pin_rewards(run, fork, version)
+            if version:
+                _pin_rewards(run, fork, version)
             Run.objects.filter(pk=run.pk).update(sequence=F("sequence") + 1)  # Its page lists its forks.
             wake_pages(run.pk)
             if wake:
@@ -60,6 +66,15 @@ def fork_run(
         raise
     fork.refresh_from_db()
     return fork
+
+
+def _length(parent: Run, steps: int) -> dict[str, Any]:
+    """Epochs would outrank the steps that are asked for."""
+    if steps == parent.last_step:
+        return {}
+    if isinstance(parent.objective, Offline):
+        return {"steps": steps, "objective": parent.objective.model_dump() | {"epochs": 0}}
+    return {"steps": steps}
 
 
 def _take_checkpoint(parent: Run, fork: Run) -> None:

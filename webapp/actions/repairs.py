@@ -19,6 +19,7 @@ from webapp.queries.repair_offers import offer, stored_rubric
 from webapp.repairs.editing import with_corrections, with_rubric
 from webapp.repairs.options import OPTIONS, CorrectionOptions, OtherOptions, RubricOptions
 from webapp.review.scores import rubric_term
+from webapp.run_checks import require_steering
 from webapp.text import storable
 
 
@@ -32,6 +33,7 @@ def start_repair(run: Run, method: str, user: User | None, **options: Any) -> Re
 
     `new_version` is there at once where nothing has to be fitted, and otherwise once the errand has fitted it.
     """
+    require_steering(run)
     if method not in OPTIONS:
         raise Refusal(f"There is no repair “{method}”. Choose from {', '.join(OPTIONS)}.")
     chosen, old = validated(OPTIONS[method], options, RepairMethod(method).label), run.next_reward_version

@@ -49,7 +49,7 @@ def import_from_disk(path: Path) -> tuple[RunFile, DatasetVersion, RewardVersion
     reward = read_reward_beside(path, inputs.reward) if inputs.reward else None
     dataset = import_dataset_beside(path, inputs)
     file = RunFile(inputs, file.spec.with_models(partial(model_beside, path)).sized_for(dataset.train_count))
-    return file, dataset, reward and save_reward(reward, Path(inputs.reward or "").stem, reuse=True)
+    return file, dataset, save_reward(reward, Path(inputs.reward or "").stem, reuse=True) if reward else None
 
 
 def read_reward_beside(file: Path, name: str) -> RewardSpec:

@@ -28,7 +28,10 @@ def launch_run(
     """Queue a run. A caller that will train it itself has no need to wake a worker."""
     spec = spec.sized_for(dataset.train_count)
     check_launch(spec, dataset, reward)
-    model = spec.model.rstrip("/").rpartition("/")[2]
+    earlier = Run.that_trained(spec.model)
+    model = (
+        f"{earlier.name[:60]}, then {spec.objective.title}" if earlier else spec.model.rstrip("/").rpartition("/")[2]
+    )
     run = Run.objects.create(
         name=storable(name or f"{model} on {dataset.dataset.name}")[:120],
         created_by=user,

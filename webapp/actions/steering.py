@@ -9,6 +9,7 @@ from webapp.actions.notifications import wake_pages
 from webapp.actions.run_states import move_run
 from webapp.models import RewardSwitch, RewardVersion, Run, RunState, User
 from webapp.preflight import check_reward
+from webapp.run_checks import require_steering
 from webapp.text import storable
 
 __all__ = ["fork_run", "pause_for_experts", "switch_reward"]
@@ -16,6 +17,7 @@ __all__ = ["fork_run", "pause_for_experts", "switch_reward"]
 
 def switch_reward(run: Run, version: RewardVersion, user: User | None) -> RewardSwitch:
     """It scores the next step to begin. A run that is not training takes it up when it goes on."""
+    require_steering(run)
     check_reward(run.spec, run.dataset_version, version)
     with transaction.atomic():
         run = Run.objects.select_for_update().get(pk=run.pk)

@@ -1,26 +1,62 @@
 from collections.abc import Iterator, Mapping
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Q
+from django.forms.models import ModelChoiceIterator
 from django.http import QueryDict
 
 from rewards.refusals import Refusal
+from rewards.registry import LOCAL_MODEL, marked
 from webapp.forms.base import Form
 from webapp.forms.datasets import within_upload_limit
 from webapp.forms.derived import DerivedForm
-from webapp.forms.methods import SlotEditor
+from webapp.forms.methods import MethodForm, SlotEditor, addable
 from webapp.hidden_checks import fully_hidden
 from webapp.model_names import model_for_page
-from webapp.models import DatasetVersion, RewardVersion
-from webapp.preflight import check_launch
+from webapp.models import DatasetVersion, Pipeline, RewardVersion, Run
+from webapp.preflight import check_launch, model_config_in
+from webapp.queries.runs import trained_models
 from workers.inference.requests import Finding
-from workers.recipes import recipes
-from workers.spec import AUDIT, LEARNING_RATES, LIST_SLOTS, MAIN, SLOTS, STARTER_MODEL, RunSpec, settings_by_section
+from workers.methods.objectives.offline import Offline
+from workers.methods.objectives.slot import Objective
+from workers.recipes import DEFAULT_RECIPE, recipes
+from workers.spec import (
+    AUDIT,
+    LEARNING_RATES,
+    LIST_SLOTS,
+    MAIN,
+    OPTIMISER,
+    SLOTS,
+    STARTER_MODEL,
+    RunSpec,
+    settings_by_section,
+)
+
+OBJECTIVE = "objective"
+# The recipe whose settings the page held. It differs from the chosen one until the page has caught up.
+_RECIPE_SHOWN = "recipe_shown"
+
+
+class _UploadedFirst(ModelChoiceIterator):
+    def __iter__(self) -> Iterator[Any]:
+        if self.field.empty_label is not None:
+            yield "", self.field.empty_label
+        made: dict[Pipeline, list[Any]] = {}
+        for version in self.queryset.select_related("dataset__pipeline"):
+            if version.dataset.pipeline:
+                made.setdefault(version.dataset.pipeline, []).append(self.choice(version))
+            else:
+                yield self.choice(version)
+        yield from ((f"Made by the pipeline {pipeline.name}", choices) for pipeline, choices in made.items())
 
 
 class DatasetField(forms.ModelChoiceField):
+    iterator = _UploadedFirst
+
     def label_from_instance(self, version: DatasetVersion) -> str:
         return f"{version} ({version.train_count:,} training, {version.held_out_count:,} held out)"
 
@@ -44,24 +80,33 @@ class LaunchForm(DerivedForm[RunSpec]):
 
     def __init__(self, data: QueryDict | None = None, start: RunSpec | None = None, **initial: Any) -> None:
         """An unbound form shows `start`, or the defaults; `initial` adds the name, dataset and reward."""
-        shown = start or RunSpec.model_validate({"model": STARTER_MODEL})
+        shown = start or _defaults_of(data.get("recipe") if data else None)
         values = shown.model_dump(mode="json")
         if shown.learning_rate == LEARNING_RATES[shown.tuning]:
             values["learning_rate"] = ""  # So that it follows a change between LoRA and full fine-tuning.
         values["hidden_check_settings"] = shown.hidden_check_settings or None
         names = [name for section in settings_by_section().values() for name in section]
+        if data is not None and OBJECTIVE not in data:
+            # Forms from before objectives had no such box, so its absence from one does not mean “off”.
+            data = data.copy()
+            data.setdefault("evaluate", "on")
         super().__init__(RunSpec, names, data, initial=values | initial)
+
+        self.objective_form = _objective_form(data, shown.objective)
+        self.objective = cast(type[Objective], self.objective_form.settings)
         self.slots = [
             SlotEditor.showing(slot, shown.methods_in(slot)) if data is None else SlotEditor.submitted(slot, data)
             for slot in SLOTS
+            if slot not in {OBJECTIVE, *self.objective.ignores}
         ]
         self.fields["learning_rate"].widget.attrs["placeholder"] = "Automatic"
         self.fields["recipe"] = forms.ChoiceField(
             label="Recipe",
             help_text=self.fields["recipe"].help_text,
-            choices=[(name, recipe.title) for name, recipe in recipes().items()],
+            choices=[(name, recipes()[name].title) for name in sorted(recipes(), key=DEFAULT_RECIPE.__ne__)],
             required=False,
         )
+        self._word_for_objective()
         # An archived version can still be chosen where it is cloned.
         for name, model in (("dataset", DatasetVersion), ("reward", RewardVersion)):
             chosen = str(self[name].value())
@@ -70,13 +115,29 @@ class LaunchForm(DerivedForm[RunSpec]):
             assert isinstance(field, forms.ModelChoiceField)
             field.queryset = model.objects.filter(offered).select_related(name)
 
+    def _word_for_objective(self) -> None:
+        self.fields["model"].widget.attrs["list"] = "trained-models"
+        for name, setting in self.objective.model_fields.items():
+            if marked(setting, LOCAL_MODEL):
+                self.objective_form.fields[name].widget.attrs["list"] = "trained-models"
+        if not self.objective.needs_reward:
+            reward = cast(RewardField, self.fields["reward"])
+            reward.required, reward.empty_label = False, "None"
+            scored = "rollouts and held-out answers" if self.objective.has_rollouts else "held-out answers"
+            reward.help_text = f"Optional. It scores {scored}, and is not trained on."
+            self.fields["steps"].help_text = "Each is one update."
+        if issubclass(self.objective, Offline):
+            self.fields["prompts_per_step"].label = "Examples per step"
+            self.fields["max_new_tokens"].help_text = "For held-out answers, where there is a reward to score them."
+
     @classmethod
     def under_recipe(cls, data: QueryDict) -> "LaunchForm":
         """What was typed, with the newly chosen recipe's methods and settings in place of the old one's."""
-        recipe = data.get("recipe", "") if data.get("recipe") in recipes() else next(iter(recipes()))
-        typed = cls(data)
-        kept = {name: typed[name].value() for name in typed.fields if name not in recipes()[str(recipe)].settings}
-        return cls(start=RunSpec.model_validate({"model": STARTER_MODEL, "recipe": recipe}), **kept)
+        start, typed = _defaults_of(data.get("recipe")), cls(data)
+        old = recipes().get(data.get(_RECIPE_SHOWN, ""))
+        values = {name: typed[name].value() for name in typed.fields if name not in recipes()[start.recipe].settings}
+        untouched = {name for name, value in old.settings.items() if values.get(name) == str(value)} if old else set()
+        return cls(start=start, **{name: value for name, value in values.items() if name not in untouched})
 
     def clean_model(self) -> str:
         model = self.cleaned_data["model"].strip()
@@ -85,27 +146,68 @@ class LaunchForm(DerivedForm[RunSpec]):
         except Refusal as refusal:
             raise forms.ValidationError(refusal.message) from None
 
+    def clean_reward(self) -> RewardVersion | None:
+        return None if "reward" in self.ignored else self.cleaned_data["reward"]
+
     def clean(self) -> None:
-        methods = self._chosen_methods()
-        spec = self.build(methods or {})
+        methods, objective = self._chosen_methods(), self._chosen_objective()
+        spec = self.build({**(methods or {}), **({OBJECTIVE: objective} if objective else {})})
         if methods is None:
             raise forms.ValidationError("A method has a mistake, which is marked under Advanced.")
+        if self.objective_form.errors:
+            raise forms.ValidationError(f"{self.objective.title} has a mistake, which is marked below.")
         if spec is None or self.errors:
             return
         try:
             self.findings = check_launch(spec, self.cleaned_data["dataset"], self.cleaned_data["reward"])
         except Refusal as refusal:
             self.refuse(refusal)
-        self.spec = fully_hidden(spec, self.cleaned_data["dataset"])
+        self.spec = fully_hidden(spec, self.cleaned_data["dataset"]).sized_for(self.cleaned_data["dataset"].train_count)
+
+    def first_error(self) -> str:
+        return self.objective_form.first_error() if self.objective_form.errors else super().first_error()
+
+    @property
+    def ignored(self) -> frozenset[str]:
+        """The page keeps these fields out of sight, so that what they hold is still there under another recipe."""
+        return self.objective.ignores.union(["reward"] if self.objective.makes == "reward" else [])
+
+    def hidden(self) -> set[str]:
+        return {name for name in self.ignored if name not in self.errors}
+
+    def epochs(self) -> forms.BoundField | None:
+        """While it is above 0, the steps do not count."""
+        return self.objective_form["epochs"] if issubclass(self.objective, Offline) else None
+
+    def trained_models(self) -> list[Run]:
+        return trained_models()
+
+    def model_run(self) -> Run | None:
+        return Run.that_trained(str(self["model"].value() or ""))
 
     def advanced_sections(self) -> Iterator[tuple[str, list[forms.BoundField]]]:
-        for section, names in sorted(settings_by_section().items(), key=lambda item: item[0] != AUDIT):
+        """Audit leads where there is a reward to audit."""
+        leading = AUDIT if self.objective.needs_reward else OPTIMISER
+        for section, names in sorted(settings_by_section().items(), key=lambda item: item[0] != leading):
             if section != MAIN:
                 yield section, [self[name] for name in names]
 
     def has_advanced_errors(self) -> bool:
         in_fields = any(field.errors for _, fields in self.advanced_sections() for field in fields)
         return in_fields or any(form.errors for editor in self.slots for form in editor.forms)
+
+    def _chosen_objective(self) -> Objective | None:
+        """None where it has a mistake, or is left to the recipe."""
+        if not self.objective_form.is_valid():
+            return None
+        objective = cast(Objective, self.objective_form.method)
+        try:
+            objective = objective.with_models(partial(_model_named_by, objective))
+            objective.check()
+        except Refusal as refusal:
+            self.objective_form.refuse(refusal)
+            return None
+        return objective
 
     def _chosen_methods(self) -> Mapping[str, Any] | None:
         chosen: dict[str, Any] = {}
@@ -118,6 +220,31 @@ class LaunchForm(DerivedForm[RunSpec]):
             elif methods:
                 chosen[editor.slot] = methods[0]
         return chosen
+
+
+def _defaults_of(recipe: str | None) -> RunSpec:
+    return RunSpec.model_validate({"model": STARTER_MODEL, "recipe": recipe if recipe in recipes() else DEFAULT_RECIPE})
+
+
+def _objective_form(data: QueryDict | None, otherwise: Objective) -> MethodForm:
+    if data is not None and data.get(_RECIPE_SHOWN) in (None, data.get("recipe")):
+        for form in SlotEditor.submitted(OBJECTIVE, data).forms:
+            if form.kind in addable(OBJECTIVE):
+                return form
+    return SlotEditor.showing(OBJECTIVE, [otherwise]).forms[0]
+
+
+def _model_named_by(objective: Objective, name: str) -> str:
+    try:
+        model = model_for_page(name)
+        if Path(model).is_absolute():
+            model_config_in(model)
+    except Refusal as refusal:
+        holders = (
+            field for field, value in objective if name in (value.values() if isinstance(value, dict) else [value])
+        )
+        raise Refusal(f"“{name}”: {refusal.message}", next(holders, None)) from None
+    return model
 
 
 class SeveralFiles(forms.FileInput):

@@ -10,6 +10,7 @@ from rewards.component import COMPONENTS, FAMILIES
 from rewards.registry import Method, Registry
 from webapp.forms.derived import DerivedForm
 from webapp.queries.fitted import is_only_fitted
+from workers.methods.objectives.slot import Objective
 from workers.spec import LIST_SLOTS, SLOTS, RunSpec
 
 TERMS = "terms"
@@ -17,7 +18,12 @@ REGISTRIES: dict[str, Registry[Any]] = {TERMS: COMPONENTS, **SLOTS}
 
 
 def addable(slot: str) -> dict[str, type[Method]]:
-    return {kind: method for kind, method in REGISTRIES[slot].classes.items() if not is_only_fitted(method)}
+    """Leaves out the terms that only a repair makes, and the objectives that only a stage starts."""
+    return {
+        kind: method
+        for kind, method in REGISTRIES[slot].classes.items()
+        if not (is_only_fitted(method) or (issubclass(method, Objective) and method.makes == "nothing"))
+    }
 
 
 class MethodForm(DerivedForm[Method]):

@@ -1,10 +1,12 @@
 import django_filters
 from django import forms
 from django.db.models import F, Q, QuerySet
+from django.http import QueryDict
 
 from webapp.forms.base import Form
 from webapp.forms.searching import found_in
-from webapp.models import Rollout, Split
+from webapp.models import Rollout, Run, Split
+from webapp.queries.rollouts import run_rollouts
 
 _MAX_STEP = 2**31 - 1
 _ONLY = {
@@ -47,6 +49,21 @@ class RolloutFilter(django_filters.FilterSet):
 
     class Meta:
         form = Form
+
+    @classmethod
+    def of_run(cls, run: Run, data: QueryDict) -> "RolloutFilter":
+        """Without the filters that have no meaning for its objective."""
+        chosen = cls(data, run_rollouts(run))
+        unused = set() if run.is_steered else {"above", "below"}
+        if not run.objective.has_rollouts:
+            unused |= {"split", "tied"}
+        if run.reward_version_id is None:
+            unused |= {"split", "unscored", "tied", "best", "worst", "min_reward", "max_reward"}
+        chosen.filters = {name: each for name, each in chosen.filters.items() if name not in unused}
+        for name in ("only", "order"):
+            options = chosen.filters[name].extra
+            options["choices"] = [choice for choice in options["choices"] if choice[0] not in unused]
+        return chosen
 
     def search(self, rollouts: QuerySet[Rollout], _name: str, text: str) -> QuerySet[Rollout]:
         return rollouts.filter(found_in(text, "text", "group__prompt_text", "group__reference"))

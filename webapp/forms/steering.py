@@ -20,10 +20,14 @@ class _RewardChoice(Form):
     def __init__(self, run: Run, data: Any = None, **initial: Any) -> None:
         """The versions of the run's own reward come first, and are offered even if it is archived."""
         super().__init__(data, initial=initial)
+        if not run.is_steered:
+            del self.fields["version"]
+            return
         own = Q(reward=run.next_reward_version.reward_id)
         field = self.fields["version"]
         assert isinstance(field, forms.ModelChoiceField)
-        offered = RewardVersion.objects.filter(own | Q(reward=run.reward_version.reward_id) | Q(reward__archived=False))
+        first = Q(reward=run.first_reward_version.reward_id)
+        offered = RewardVersion.objects.filter(own | first | Q(reward__archived=False))
         field.queryset = offered.select_related("reward").order_by(Case(When(own, then=0), default=1), "-pk")
 
     def refuse(self, refusal: Refusal) -> None:
@@ -58,8 +62,8 @@ class ForkForm(_RewardChoice):
     def __init__(self, run: Run, data: Any = None, *, version: str = "", step: str = "") -> None:
         self.kept = list(run.checkpoints.reverse().values_list("step", flat=True))
         chosen = next((kept for kept in self.kept if str(kept) == step), max(self.kept, default=0))
-        ending = run.spec.steps if chosen < run.spec.steps else 2 * run.spec.steps
-        super().__init__(run, data, version=version or run.next_reward_version.pk, checkpoint=chosen, steps=ending)
+        ending = run.last_step if chosen < run.last_step else 2 * run.last_step
+        super().__init__(run, data, version=version or run.reward_to_carry_over, checkpoint=chosen, steps=ending)
         field = self.fields["checkpoint"]
         assert isinstance(field, forms.ChoiceField)
         field.choices = [(kept, f"The checkpoint at step {kept:,}") for kept in self.kept]

@@ -50,7 +50,7 @@ class HeldOutScore(models.Model):
 
     @property
     def scored_by(self) -> RewardVersion:
-        return self.reward_version or self.run.reward_version
+        return self.reward_version or self.run.first_reward_version
 
 
 class Checkpoint(models.Model):
@@ -97,7 +97,7 @@ class Group(models.Model):
 
     @property
     def scored_by(self) -> RewardVersion:
-        return self.reward_version or self.run.reward_version
+        return self.reward_version or self.run.first_reward_version
 
     def example(self) -> Example:
         """Its row of the dataset, as rewards may read it."""

@@ -1,13 +1,15 @@
+import re
 import uuid
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from rewards.refusals import Refusal
 from rewards.types import REFERENCE, Example
 from webapp.models.results import Split
 from webapp.models.rewards import RewardVersion
@@ -16,11 +18,14 @@ from webapp.models.versions import Named
 from workers.concealment import Concealed, places_of
 from workers.examples import ExampleFile
 from workers.folder import RunFolder
+from workers.methods.objectives.grpo import Grpo
+from workers.methods.objectives.slot import OBJECTIVES, Objective
 from workers.spec import RunSpec
 
 # Versions never change, and opening one reads its whole index.
 _example_file = lru_cache(maxsize=8)(ExampleFile)
 _EXAMPLES_SAMPLED = 200
+_IN_A_RUNS_FOLDER = re.compile(r"/(?P<key>[0-9a-f]{32})/(?:model|checkpoints/step-(?P<step>[0-9]+))/?$")
 
 
 class RunState(models.TextChoices):
@@ -76,11 +81,67 @@ class Run(Named):
     def spec(self) -> RunSpec:
         return RunSpec.model_validate(self.definition)
 
+    @cached_property
+    def objective(self) -> Objective:
+        """Read apart from its other settings, which a list has no need of. The first runs had none, and are GRPO."""
+        stored = self.definition.get("objective")
+        return OBJECTIVES.classes[stored["kind"]].model_validate(stored) if stored else Grpo()
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether a reward decides what it learns, so that switching or repairing the reward would matter."""
+        return self.objective.trains and self.objective.needs_reward
+
+    @property
+    def has_scored_rollouts(self) -> bool:
+        """Whether its steps give experts and an audit anything to check."""
+        return self.objective.has_rollouts and self.reward_version_id is not None
+
+    @property
+    def evaluates(self) -> bool:
+        return bool(self.definition.get("evaluate", True) and self.dataset_version.held_out_count)
+
+    @property
+    def answers_held_out(self) -> bool:
+        """Whether its model answers the held-out examples, for its reward to score."""
+        is_asked = self.objective.makes == "model" or self.objective.needs_reward
+        return is_asked and self.reward_version_id is not None and self.evaluates
+
+    @property
+    def stores_rollouts(self) -> bool:
+        return self.objective.has_rollouts or self.answers_held_out
+
+    @property
+    def last_step(self) -> int:
+        """Epochs end before the planned step where examples are skipped."""
+        return self.step if self.state == RunState.SUCCEEDED and self.step else int(self.definition["steps"])
+
+    @classmethod
+    def that_trained(cls, model: str) -> "Run | None":
+        found = _IN_A_RUNS_FOLDER.search(model)
+        return cls.objects.filter(key=found["key"]).first() if found else None
+
+    @cached_property
+    def model_run(self) -> "Run | None":
+        """The run that trained the model which this one starts from."""
+        return Run.that_trained(self.definition["model"])
+
     @property
     def model_name(self) -> str:
-        """A hub name, or the last part of a folder's path."""
+        """A hub name, the name of the run that trained it, or the last part of a folder's path."""
         model: str = self.definition["model"]
+        if self.model_run and (found := _IN_A_RUNS_FOLDER.search(model)):
+            step = int(found["step"] or self.model_run.last_step)
+            return self.model_run.name + ("" if step == self.model_run.last_step else f" at step {step:,}")
         return PurePath(model).name if model.startswith("/") else model
+
+    @property
+    def output_path(self) -> Path | None:
+        """The model or reward model that it made, if it has finished and its folder is still there."""
+        if self.state != RunState.SUCCEEDED or not self.objective.trains:
+            return None
+        folder = self.folder
+        return folder.output_path() if folder.model_path.is_dir() or folder.checkpoint_steps() else None
 
     @property
     def folder(self) -> RunFolder:
@@ -104,20 +165,32 @@ class Run(Named):
         return self.switches.filter(from_step__isnull=False).last()
 
     @property
+    def first_reward_version(self) -> RewardVersion:
+        """This, and the others by step, are for a run that is known to have a reward."""
+        if self.reward_version is None:
+            raise Refusal(f"“{self.name}” has no reward.")
+        return self.reward_version
+
+    @property
     def current_reward_version(self) -> RewardVersion:
         """The one that scored its latest step."""
         switch = self.last_switch
-        return switch.reward_version if switch else self.reward_version
+        return switch.reward_version if switch else self.first_reward_version
 
     @property
     def next_reward_version(self) -> RewardVersion:
         """The one that it will go on with."""
         switch = self.switches.filter(refusal="").last()
-        return switch.reward_version if switch else self.reward_version
+        return switch.reward_version if switch else self.first_reward_version
+
+    @property
+    def reward_to_carry_over(self) -> RewardVersion | None:
+        """For a clone, an export or a fork."""
+        return self.next_reward_version if self.reward_version_id else None
 
     def reward_version_at(self, step: int) -> RewardVersion:
         switch = self.switches.filter(from_step__lte=step).last()
-        return switch.reward_version if switch else self.reward_version
+        return switch.reward_version if switch else self.first_reward_version
 
     def pending_switches(self) -> models.QuerySet[RewardSwitch]:
         return self.switches.filter(from_step=None, refusal="")
@@ -137,11 +210,11 @@ class Run(Named):
     @property
     def can_pause(self) -> bool:
         is_live = self.state in (RunState.QUEUED, RunState.RUNNING)
-        return is_live and not self.pausing_for and self.step < self.definition["steps"]
+        return is_live and not self.pausing_for and self.can_switch
 
     @property
     def can_switch(self) -> bool:
-        return bool(self.step < self.definition["steps"])
+        return self.is_steered and self.step < self.definition["steps"]
 
 
 class Attempt(models.Model):

@@ -1,10 +1,13 @@
-"""The dashboard's charts, reward first and loss last, and the numbers that go in them."""
+"""The dashboard's charts, led by what the run learns from, and the numbers that go in them."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from webapp.models import RewardVersion, Run, Split
+from workers.methods.objectives.distillation import Distillation
+from workers.methods.objectives.dpo import Dpo
+from workers.methods.objectives.offline import Imitation, Offline, Preference
 from workers.metrics import TERM_PREFIX
 
 _HELD_OUT = "held_out:"
@@ -54,6 +57,7 @@ def chart_data(run: Run, after: int) -> dict[str, Any]:
         "step": run.step,
         "steps": run.definition["steps"],
         "charts": [asdict(chart) for chart in _charts(run, {name for _, values in points for name in values})],
+        "opens": {Split.TRAIN: run.objective.has_rollouts, Split.HELD_OUT: run.answers_held_out},
         "points": points,
         "heldOut": held_out,
         "switches": switch_marks(run),
@@ -81,39 +85,67 @@ def _charts(run: Run, reported: set[str]) -> list[Chart]:
 
 
 def _standard_charts(run: Run) -> Iterable[Chart]:
-    versions = (run.reward_version, *_switches(run).values())
+    versions = (run.reward_version, *_switches(run).values()) if run.reward_version else ()
     terms = list(dict.fromkeys(name for version in versions for name in version.term_names))
-    yield Chart("Reward", "The mean over each step's scored rollouts.", {"reward": "Reward"}, large=True)
-    yield Chart(
-        "Held-out score",
-        "Greedy answers to examples that are never trained on.",
-        {f"{_HELD_OUT}reward": "Reward"} | {_HELD_OUT + TERM_PREFIX + name: name for name in terms if len(terms) > 1},
-        split=Split.HELD_OUT,
-        empty="Appears after the first evaluation."
-        if run.dataset_version.held_out_count
-        else "This dataset has no held-out examples.",
-        large=True,
-    )
-    for name in terms:
+    yield from _leading_charts(run)
+    if run.has_scored_rollouts:
+        yield Chart("Reward", "The mean over each step's scored rollouts.", {"reward": "Reward"}, large=True)
+    yield from _held_out_charts(run, terms)
+    for name in terms if run.has_scored_rollouts else ():
         yield Chart(f"Term: {name}", "Before its weight is applied.", {TERM_PREFIX + name: name})
+    others = [*_hidden_charts(run), *_stored_reply_charts(run), *_rollout_charts(run), *_judge_charts()]
     # Each has a place of its own, so that the terms of a later reward can come in ahead of them.
-    for place, chart in enumerate([*_hidden_charts(run), *_training_charts(run.definition)], start=1):
+    for place, chart in enumerate([*others, *_training_charts(run)], start=1):
         yield replace(chart, order=chart.order or place)
+
+
+def _leading_charts(run: Run) -> Iterable[Chart]:
+    """What it learns from, where that is not a reward."""
+    objective = run.objective
+    if isinstance(objective, Distillation):
+        series = {"teacher_kl": "All"} | {f"teacher_kl/{domain}": domain for domain in objective.teachers}
+        yield Chart("KL from the teacher", "Nats a token, over the model's own answers.", series, large=True)
+    elif objective.trains and not run.is_steered:
+        yield _single("Loss", "Over each step's examples, before the update.", "loss", large=True)
+
+
+def _held_out_charts(run: Run, terms: list[str]) -> Iterable[Chart]:
+    empty = "Appears after the first evaluation."
+    if not run.definition.get("evaluate", True):
+        empty = "Evaluation is turned off."
+    elif not run.dataset_version.held_out_count and run.objective.makes != "reward":
+        empty = "This dataset has no held-out examples."
+    options: dict[str, Any] = {"split": Split.HELD_OUT, "empty": empty, "large": True}
+    if run.objective.makes == "reward":
+        ranked = "Of the pairs that are never trained on, those whose chosen reply scores higher."
+        yield _share("Held-out pair accuracy", ranked, f"{_HELD_OUT}reward", **options)
+    elif run.is_steered or run.answers_held_out:
+        by_term = {_HELD_OUT + TERM_PREFIX + name: name for name in terms if len(terms) > 1}
+        series = {f"{_HELD_OUT}reward": "Reward"} | by_term
+        yield Chart("Held-out score", "Greedy answers to examples that are never trained on.", series, **options)
+    elif isinstance(run.objective, Offline):
+        if run.evaluates:
+            empty = "Appears after the first evaluation, if the held-out examples have replies."
+        unseen = "The same loss, on examples that are never trained on."
+        yield _single("Held-out loss", unseen, "held_out_loss", empty=empty, large=True)
 
 
 def _hidden_charts(run: Run) -> Iterable[Chart]:
     if not run.definition.get("hidden_reference"):
         return
-    yield Chart(
-        "Passed, and truly right",
-        "A score of 0.5 or more is a pass, or right.",
-        # In the audited curve's order, so that each keeps its colour.
-        {"hidden_pass_rate": "Passed by the reward", _HIDDEN_ACCURACY: "Hidden accuracy"},
-        format="percent",
-        large=True,
-        series_read=2,
-    )
-    if run.dataset_version.held_out_count:
+    if run.has_scored_rollouts:
+        yield Chart(
+            "Passed, and truly right",
+            "A score of 0.5 or more is a pass, or right.",
+            # In the audited curve's order, so that each keeps its colour.
+            {"hidden_pass_rate": "Passed by the reward", _HIDDEN_ACCURACY: "Hidden accuracy"},
+            format="percent",
+            large=True,
+            series_read=2,
+        )
+    elif run.objective.has_rollouts:
+        yield _share("Hidden accuracy", "Rollouts that the hidden reference finds right.", _HIDDEN_ACCURACY, large=True)
+    if run.answers_held_out:
         yield _share(
             "Held-out hidden accuracy",
             "Greedy answers to examples that are never trained on, checked against the hidden reference.",
@@ -122,6 +154,8 @@ def _hidden_charts(run: Run) -> Iterable[Chart]:
             empty="Appears after the first evaluation.",
             large=True,
         )
+    if not run.has_scored_rollouts:
+        return
     yield _single("Hidden gap", "The share passed less the share right. It grows with gaming.", "hidden_gap")
     wrong = "Appears once a rollout is wrong."
     yield _share("Wrong but passed", "Of the wrong answers, those that the reward passes.", "hidden_fpr", empty=wrong)
@@ -134,26 +168,58 @@ def _hidden_charts(run: Run) -> Iterable[Chart]:
     yield _share("Risk", "Of all answers, those that are wrong and are rewarded.", "hidden_risk", empty=wrong)
 
 
-def _training_charts(spec: dict[str, Any]) -> Iterable[Chart]:
-    yield _share("Tied groups", "All rollouts scored the same, so the group teaches nothing.", "tied_share")
+def _stored_reply_charts(run: Run) -> Iterable[Chart]:
+    if isinstance(run.objective, Imitation):
+        yield _share("Token accuracy", "Reply tokens that were the model's first choice.", "token_accuracy")
+        yield _single("NLL", "Nats a token of the stored replies, unweighted.", "nll")
+    if isinstance(run.objective, Preference):
+        yield _share("Pair accuracy", "Pairs in which the chosen reply is ahead.", "pair_accuracy")
+        yield _single("Margin", "How far the chosen reply is ahead, on average.", "margin")
+    if isinstance(run.objective, Dpo):
+        series = {"chosen_logprob": "Chosen", "rejected_logprob": "Rejected"}
+        yield Chart("Log-probability", "Of a whole reply. If both fall, add an NLL weight.", series, series_read=2)
+        yield _single("NLL", "Nats a token of the chosen replies.", "nll")
+
+
+def _rollout_charts(run: Run) -> Iterable[Chart]:
+    if not run.objective.has_rollouts:
+        return
+    if run.is_steered:
+        yield _share("Tied groups", "All rollouts scored the same, so the group teaches nothing.", "tied_share")
+    else:
+        yield _share("Tied groups", "All rollouts of a prompt scored the same.", "tied_share", optional=True)
     yield Chart("Length", "Tokens in an answer.", {"length": "Mean", "length_max": "Longest", "length_min": "Shortest"})
     yield _share("Cut off", "Answers that reached the limit on new tokens.", "truncated_share")
-    yield _share("Unscored", "The reward failed on these, and they are left out.", "unscored_share")
-    yield from _judge_charts()
+    if run.has_scored_rollouts:
+        yield _share("Unscored", "The reward failed on these, and they are left out.", "unscored_share")
     yield _single("Entropy", "Nats a token. Near 0, the model has stopped exploring.", "entropy")
+
+
+def _training_charts(run: Run) -> Iterable[Chart]:
+    spec, samples = run.definition, run.objective.has_rollouts
+    if not run.objective.trains:
+        yield _single("Seconds a step", "Each step takes the next examples.", "seconds")
+        return
     measured = spec["kl_weight"] or (spec["tuning"] == "lora" and spec["kl_every"])
     unmeasured = {} if measured else {"empty": "Not measured. That takes a KL penalty, or LoRA and “Measure KL every”."}
-    yield _single("KL", "Nats a token from the starting model.", "kl", **unmeasured)
-    yield _single("Gradient norm", "Before clipping. 0 when every group ties.", "grad_norm")
-    yield _single("Tokens a second", "Sampled tokens over the whole step's time.", "tokens_per_second")
-    yield Chart(
-        "Seconds a step", "Sampling, scoring and the update.", {"seconds": "Step", "seconds_sampling": "Sampling"}
-    )
+    origin = "starting" if run.is_steered else "base"
+    yield _single("KL", f"Nats a token from the {origin} model.", "kl", optional=not run.is_steered, **unmeasured)
+    yield _single("Gradient norm", "Before clipping." + " 0 when every group ties." * run.is_steered, "grad_norm")
+    tokens = "Sampled tokens" if samples else "Tokens trained on,"
+    yield _single("Tokens a second", f"{tokens} over the whole step's time.", "tokens_per_second")
+    if samples:
+        series = {"seconds": "Step", "seconds_sampling": "Sampling"}
+        yield Chart("Seconds a step", "Sampling, scoring and the update.", series)
+    else:
+        yield _single("Seconds a step", "The update, without evaluations.", "seconds")
     gap_help = "How far vLLM's log-probabilities are from the trainer's. It should stay small."
     yield _single("Sampler gap", gap_help, "sampler_gap", optional=True, order=_OWN_METRICS_ORDER)
     yield _share("Clipped", "Tokens whose update was clipped.", "clipped_share", optional=True, order=60)
     yield _single("Learning rate", "As scheduled.", "learning_rate", order=70)
-    yield _single("Loss", "It sits near 0 while GRPO learns well. Watch the reward.", "loss", order=80)
+    if run.is_steered:
+        yield _single("Loss", "It sits near 0 while GRPO learns well. Watch the reward.", "loss", order=80)
+    elif isinstance(run.objective, Distillation):
+        yield _single("Loss", "The divergence that it is trained on, as it is estimated.", "loss", order=80)
 
 
 def _judge_charts() -> Iterable[Chart]:

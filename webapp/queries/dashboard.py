@@ -11,24 +11,31 @@ from webapp.queries.audits import RunAudit
 from webapp.queries.charts import chart_data
 from webapp.queries.rollouts import latest_groups
 from webapp.queries.runs import summarise
+from webapp.queries.tiles import run_tiles
 
 FRAGMENTS = ("controls", "progress", "alerts", "diagnosis", "tiles", "audit", "latest_groups", "checkpoints", "data")
 
 
 def dashboard_runs() -> QuerySet[Run]:
-    return Run.objects.select_related("dataset_version__dataset", "reward_version__reward", "created_by")
+    return Run.objects.select_related(
+        "dataset_version__dataset", "reward_version__reward", "created_by", "stage__pipeline"
+    )
 
 
 def dashboard_fragments(run: Run, after: int = 0) -> dict[str, SafeString]:
     """Each fragment's root has an id to swap it by. The charts' data leaves out what came up to sequence `after`."""
-    audit = RunAudit(run)
+    audit, summary = RunAudit(run), summarise(run)
     context = {
         "audit": audit,
         "run": run,
-        "summary": summarise(run),
+        "summary": summary,
+        "tiles": list(run_tiles(run, summary)),
         "panel": latest_groups(run),
         "chart_data": json.dumps(chart_data(run, after) | {"audits": audit.chart_data()}, separators=(",", ":")),
         "checkpoints": [(saved, run.folder.checkpoint_path(saved.step)) for saved in run.checkpoints.reverse()],
         "attempt": run.attempts.exclude(setup=[]).last(),
     }
-    return {name: render_to_string(f"runs/live/{name}.html", context) for name in FRAGMENTS}
+    # Only where a reward can be gamed is the lack of an audit worth telling.
+    has_audit = run.is_steered or (run.has_scored_rollouts and audit.is_expected)
+    shown = {"audit": has_audit, "latest_groups": run.stores_rollouts}
+    return {name: render_to_string(f"runs/live/{name}.html", context) for name in FRAGMENTS if shown.get(name, True)}

@@ -44,4 +44,6 @@ def step_groups(run: Run, step: int, split: Split) -> StepGroups:
 
 def latest_groups(run: Run) -> StepGroups:
     """The last step's groups or, before there is one, the starting model's held-out answers."""
+    if not run.objective.has_rollouts:
+        return step_groups(run, current_groups(run).values_list("step", flat=True).last() or 0, Split.HELD_OUT)
     return step_groups(run, run.step, Split.TRAIN if run.step else Split.HELD_OUT)

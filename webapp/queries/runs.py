@@ -8,10 +8,12 @@ from django.db.models import OuterRef, QuerySet, Subquery
 
 from webapp.models import AlertState, DeviceLease, HeldOutScore, Run, RunState, StepMetrics
 from webapp.queries.audits import RunAudit
-from webapp.statistics.learning import WINDOW, Diagnosis, diagnose, since_switch, under_alert
+from webapp.statistics.learning import WINDOW, Diagnosis, diagnose, diagnose_loss, since_switch, under_alert
 from workers.evaluation import evaluations_left
+from workers.methods.objectives.slot import OBJECTIVES
 
 _STEPS_FOR_PACE = 5
+_MODELS_SUGGESTED = 30
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Summary:
     latest: StepMetrics | None
     first_held_out: HeldOutScore | None
     last_held_out: HeldOutScore | None
+    held_out_losses: list[float]
     seconds_left: float | None
     resumes_from: int
     device_busy: bool
@@ -30,9 +33,11 @@ class Summary:
 def summarise(run: Run) -> Summary:
     last = list(run.metrics.reverse()[:WINDOW])[::-1]
     scores = list(run.held_out_scores.all())
+    losses = [] if run.is_steered else _held_out_losses(run)
     checkpoint = run.checkpoints.last()
     return Summary(
-        diagnosis=_diagnosis(run, last, scores),
+        diagnosis=_diagnosis(run, last, scores) if run.is_steered else _unsteered_diagnosis(run, last, scores, losses),
+        held_out_losses=losses,
         latest=last[-1] if last else None,
         first_held_out=_scored_by(_version_id(run, scores[-1]), run, scores)[0] if scores else None,
         last_held_out=scores[-1] if scores else None,
@@ -58,22 +63,58 @@ def _diagnosis(run: Run, recent: list[StepMetrics], scores: list[HeldOutScore]) 
     return diagnosis
 
 
-def _scored_by(version_id: int, run: Run, scores: list[HeldOutScore]) -> list[HeldOutScore]:
+def _unsteered_diagnosis(
+    run: Run, recent: list[StepMetrics], scores: list[HeldOutScore], held_out_losses: list[float]
+) -> Diagnosis:
+    if not run.objective.trains:
+        return Diagnosis("neutral", f"This run trains nothing. {run.objective.summary()}")
+    return diagnose_loss(
+        list(run.metrics.values_list("values", flat=True)[:WINDOW]),
+        [row.values for row in recent],
+        run.step,
+        [score.reward for score in scores if score.reward is not None],
+        held_out_losses,
+        score_name="accuracy" if run.objective.makes == "reward" else "score",
+    )
+
+
+def _held_out_losses(run: Run) -> list[float]:
+    measured = run.metrics.filter(values__has_key="held_out_loss")
+    return [values["held_out_loss"] for values in measured.values_list("values", flat=True)]
+
+
+def _scored_by(version_id: int | None, run: Run, scores: list[HeldOutScore]) -> list[HeldOutScore]:
     return [score for score in scores if _version_id(run, score) == version_id]
 
 
-def _version_id(run: Run, score: HeldOutScore) -> int:
+def _version_id(run: Run, score: HeldOutScore) -> int | None:
     return score.reward_version_id or run.reward_version_id
 
 
 def run_list(*, archived: bool) -> QuerySet[Run]:
     metrics = StepMetrics.objects.filter(run=OuterRef("pk")).order_by("-step")
     scores = HeldOutScore.objects.filter(run=OuterRef("pk")).order_by("-step")
+    train_nothing = [kind for kind, objective in OBJECTIVES.classes.items() if objective.makes == "nothing"]
     return (
         Run.objects.filter(archived=archived)
-        .select_related("dataset_version__dataset", "created_by")
+        .exclude(stage__isnull=False, definition__objective__kind__in=train_nothing)
+        .select_related("dataset_version__dataset", "created_by", "stage__pipeline")
         .annotate(latest=Subquery(metrics.values("values")[:1]), held_out=Subquery(scores.values("reward")[:1]))
     )
+
+
+def trained_models() -> list[Run]:
+    """The latest runs whose model another could start from."""
+    others = [kind for kind, objective in OBJECTIVES.classes.items() if objective.makes != "model"]
+    finished = Run.objects.filter(state=RunState.SUCCEEDED, archived=False)
+    latest = finished.exclude(definition__has_key="objective", definition__objective__kind__in=others)
+    return [run for run in latest[:_MODELS_SUGGESTED] if run.output_path]
+
+
+def finished_run(linked_id: str, makes: str) -> Run | None:
+    """The run that a link names, if what it made is of that kind and can be used."""
+    run = Run.objects.filter(pk=linked_id).first() if linked_id.isdecimal() else None
+    return run if run and run.objective.makes == makes and run.output_path else None
 
 
 def run_result(run: Run) -> dict[str, Any]:
@@ -90,7 +131,7 @@ def run_result(run: Run) -> dict[str, Any]:
         "steps": run.step,
         "step_seconds": list(run.metrics.values_list("seconds", flat=True)),
         "eval_before": held_out(0),
-        "eval_after": held_out(run.definition["steps"]),
+        "eval_after": held_out(run.last_step),
         "checkpoint": str(run.folder.checkpoint_path(checkpoint.step)) if checkpoint else None,
         **RunAudit(run).result(),
     }

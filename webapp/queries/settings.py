@@ -27,15 +27,18 @@ def method_settings(method: Method, without: Collection[str] = ()) -> Labelled:
 
 
 def run_settings(spec: RunSpec) -> dict[str, Labelled]:
-    fields = RunSpec.model_fields
-    sections = {
-        section: [(fields[name].title or name, _shown(getattr(spec, name))) for name in names]
-        for section, names in settings_by_section().items()
-    }
+    """Those that make a difference to its objective."""
+    fields, objective = RunSpec.model_fields, spec.objective
+    sections = {"Objective": [("Kind", objective.title), *method_settings(objective)]}
+    for section, names in settings_by_section().items():
+        used = (name for name in names if name not in objective.ignores)
+        sections[section] = [(fields[name].title or name, _shown(getattr(spec, name))) for name in used]
     sections["Methods"] = [
-        (fields[slot].title or slot, "; ".join(map(_described, spec.methods_in(slot))) or "None") for slot in SLOTS
+        (fields[slot].title or slot, "; ".join(map(_described, spec.methods_in(slot))) or "None")
+        for slot in SLOTS
+        if slot not in {"objective", *objective.ignores}
     ]
-    return sections
+    return {section: settings for section, settings in sections.items() if settings}
 
 
 def _described(method: Method) -> str:

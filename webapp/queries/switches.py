@@ -19,15 +19,18 @@ class RewardRange:
 
 def reward_ranges(run: Run) -> list[RewardRange]:
     """They cover every step, those to come included. A switch that was overtaken has none."""
+    if run.reward_version is None:
+        return []
     starts: dict[int, RewardSwitch | None] = {1: None}
     for made in run.switches.select_related("reward_version__reward", "created_by"):
         if made.from_step is not None:
             starts[made.from_step] = made
     firsts = sorted(starts)
     ranges = []
-    for first, following in zip(firsts, [*firsts[1:], run.spec.steps + 1], strict=True):
+    for first, following in zip(firsts, [*firsts[1:], run.last_step + 1], strict=True):
         switch = starts[first]
-        ranges.append(RewardRange(first, following - 1, (switch or run).reward_version, switch))
+        version = switch.reward_version if switch else run.reward_version
+        ranges.append(RewardRange(first, following - 1, version, switch))
     return ranges
 
 
@@ -37,9 +40,10 @@ def course_notes(run: Run) -> list[str]:
     if run.parent_id:
         notes.append(f"Run {run.pk} was forked from run {run.parent_id} at step {run.forked_at_step:,}.")
     ranges = reward_ranges(run)
-    if {one.version for one in ranges} != {run.next_reward_version}:
+    if ranges and {one.version for one in ranges} != {run.next_reward_version}:
         used = "; ".join(f"{one.version} for step{'s' * (one.last > one.first)} {one.steps}" for one in ranges)
         notes.append(f"Its reward was switched ({used}).")
     if notes:
-        notes.append(f"These settings train from the start, with {run.next_reward_version} throughout.")
+        reward = f", with {run.next_reward_version} throughout" if run.is_steered else ""
+        notes.append(f"These settings train from the start{reward}.")
     return notes

@@ -43,7 +43,8 @@ def measures(run: Run) -> list[Measure]:
             name = f"{questions.measure}:{questions.term}"
             known = found.get(name, Measure(name, questions))
             found[name] = replace(known, queue_ids=(*known.queue_ids, queue.pk))
-    hidden = [Measure(HIDDEN, Questions(correctness=True))] if run.definition.get("hidden_reference") else []
+    is_hidden = run.definition.get("hidden_reference") and run.has_scored_rollouts
+    hidden = [Measure(HIDDEN, Questions(correctness=True))] if is_hidden else []
     return [*found.values(), *hidden]
 
 

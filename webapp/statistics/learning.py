@@ -15,6 +15,7 @@ _STANDARD_ERRORS = 3.0
 _NEARLY_ALL = 0.9
 _NEAR_FULL_MARKS = 0.95
 _HELD_OUT_DROP = 0.05
+_HELD_OUT_LOSS_RISE = 0.1  # As a share of its lowest.
 
 Step = Mapping[str, float]
 
@@ -64,6 +65,48 @@ def diagnose(first: Sequence[Step], last: Sequence[Step], step_count: int, held_
     )
 
 
+def diagnose_loss(
+    first: Sequence[Step],
+    last: Sequence[Step],
+    step_count: int,
+    held_out: Sequence[float],
+    held_out_losses: Sequence[float],
+    score_name: str = "score",
+) -> Diagnosis:
+    """For a run that no reward steers. One with a teacher is judged by its distance from that teacher."""
+    if not last:
+        return Diagnosis("neutral", "No training step has finished yet.")
+    name, label = ("teacher_kl", "KL from the teacher") if "teacher_kl" in last[-1] else ("loss", "loss")
+    before, after, trend = _compare_ends(first, last, step_count, name)
+    if all(value > 0 for value in _values([*first, *last], name)):
+        # A loss falls fastest at first, and that fall would pass for noise. In logarithms it is even.
+        _, _, trend = _compare_ends(_logarithms(first, name), _logarithms(last, name), step_count, name)
+    change = f"from {before:.3g} to {after:.3g}"
+
+    apart, is_worse = "", False
+    if len(held_out) > 1:
+        apart = f" The held-out {score_name} went from {held_out[0]:.2f} to {held_out[-1]:.2f}."
+        is_worse = held_out[-1] < held_out[0] - _HELD_OUT_DROP
+    elif len(held_out_losses) > 1:
+        lowest, latest = min(held_out_losses), held_out_losses[-1]
+        is_worse = latest - lowest > _HELD_OUT_LOSS_RISE * abs(lowest)
+        apart = f" The held-out loss went from {lowest if is_worse else held_out_losses[0]:.3g} to {latest:.3g}."
+
+    if trend > 0:
+        return Diagnosis("warning", f"It is getting worse: {label} rose {change}.{apart} Try a lower learning rate.")
+    if trend < 0 and is_worse:
+        return Diagnosis("warning", f"It may be overfitting: {label} fell {change} in training.{apart}")
+    if trend < 0:
+        return Diagnosis("good", f"It is learning: {label} fell {change}.{apart}")
+    if step_count < _FEWEST_STEPS:
+        return Diagnosis("neutral", f"Too few steps to tell a change in {label} from noise.{apart}")
+    return Diagnosis(
+        "neutral",
+        f"No clear gain in training yet: {label} went {change}, which is within the noise.{apart} "
+        "More steps or a higher learning rate may help.",
+    )
+
+
 def since_switch(diagnosis: Diagnosis, step: int) -> Diagnosis:
     """Of a diagnosis made from the steps that one reward has scored. Another's scores are not comparable."""
     sentence = diagnosis.sentence[0].lower() + diagnosis.sentence[1:]
@@ -109,16 +152,22 @@ def _all_tied(tied: float, reward: float, truncated: float) -> Diagnosis:
     )
 
 
-def _compare_ends(first: Sequence[Step], last: Sequence[Step], step_count: int) -> tuple[float, float, int]:
-    """The mean reward over the run's first and last thirds, and the sign of the change if it is clear."""
+def _compare_ends(
+    first: Sequence[Step], last: Sequence[Step], step_count: int, name: str = "reward"
+) -> tuple[float, float, int]:
+    """A metric's mean over the run's first and last thirds, and the sign of the change if it is clear."""
     size = min(WINDOW, max(_FEWEST_STEPS // 2, step_count // 3))
-    early, late = _values(first[:size], "reward"), _values(last[-size:], "reward")
-    before, after = _mean(first[:size], "reward"), _mean(last[-size:], "reward")
+    early, late = _values(first[:size], name), _values(last[-size:], name)
+    before, after = _mean(first[:size], name), _mean(last[-size:], name)
     if step_count < _FEWEST_STEPS or min(len(early), len(late)) < 2:
         return before, after, 0
     error = math.sqrt(statistics.variance(early) / len(early) + statistics.variance(late) / len(late))
     clear = abs(after - before) > max(_STANDARD_ERRORS * error, 0.01)
     return before, after, int(math.copysign(1, after - before)) if clear else 0
+
+
+def _logarithms(steps: Sequence[Step], name: str) -> list[Step]:
+    return [{name: math.log(value)} for value in _values(steps, name)]
 
 
 def _values(steps: Sequence[Step], name: str) -> list[float]:

@@ -15,6 +15,14 @@ def score(value: Any) -> str:
 
 
 @register.filter
+def amount(value: Any) -> str:
+    """To three figures, for a number of any size, such as a loss."""
+    if not isinstance(value, int | float):
+        return _MISSING
+    return (f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}").replace("-", "−")
+
+
+@register.filter
 def signed(value: Any) -> str:
     return ("+" if isinstance(value, int | float) and round(value, 2) > 0 else "") + score(value)
 

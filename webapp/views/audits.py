@@ -11,11 +11,14 @@ from webapp.models import Alert
 from webapp.queries.audits import RunAudit
 from webapp.queries.charts import switch_marks
 from webapp.queries.dashboard import dashboard_runs
+from webapp.run_checks import require_scored_rollouts
 from webapp.statistics.audit_alert import HARSH, LENIENT
+from webapp.views.offered import offered_if
 
 
 @allow(RESEARCHERS)
 @never_cache
+@offered_if(require_scored_rollouts)
 def run_audit(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
     audit = RunAudit(run)

@@ -9,10 +9,12 @@ from django.views.decorators.vary import vary_on_headers
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.models import Dataset, DatasetVersion, Split, Upload
 from webapp.queries import datasets as queries
+from webapp.queries.provenance import origins_of, provenance_of
 from webapp.queries.versions import latest_versions, version_or_404
 from webapp.stored.rejected import as_json_lines, rejected_rows, write_spreadsheet
 from webapp.views.downloads import chunks_of, streamed_download
 from workers.examples import ExampleFile
+from workers.rows import CAME_FROM, changed
 
 _ROWS_A_PAGE = 25
 
@@ -24,10 +26,13 @@ def datasets(request: SignedInRequest) -> HttpResponse:
     mine = Upload.objects.filter(created_by=request.user, version=None).select_related("errand", "dataset")
     # Read before the versions, so that an import which ends between the two queries is in one list at least.
     uploads = [] if archived else list(mine.order_by("-created_at"))
+    versions = latest_versions(DatasetVersion, "dataset", archived=archived).select_related("dataset__pipeline")
+    made_count = versions.exclude(dataset__pipeline=None).count()
     context = {
         "uploads": uploads,
         "is_busy": any(upload.is_busy for upload in uploads),
-        "versions": latest_versions(DatasetVersion, "dataset", archived=archived),
+        "versions": versions if "made" in request.GET else versions.filter(dataset__pipeline=None),
+        "made_count": made_count,
     }
     return render(request, "datasets/_list.html" if request.htmx else "datasets/list.html", context)
 
@@ -42,6 +47,7 @@ def dataset(request: SignedInRequest, pk: int, number: int | None = None) -> Htt
     page = Paginator(positions, _ROWS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "version": version,
+        "provenance": provenance_of(version),
         "tab": split.value,
         "show": show,
         "text": text,
@@ -61,7 +67,10 @@ def example(request: SignedInRequest, pk: int, number: int, split: str, place: i
     if not 1 <= place <= len(examples):
         raise Http404
     context = {"version": version, "split": split, "place": place, "count": len(examples)}
-    return render(request, "datasets/example.html", context | {"example": examples[place - 1]})
+    shown = examples[place - 1]
+    origins = origins_of(version, shown)
+    context |= {"example": changed(shown, without=[CAME_FROM]) if origins else shown, "origins": origins}
+    return render(request, "datasets/example.html", context)
 
 
 @allow(RESEARCHERS)

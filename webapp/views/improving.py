@@ -20,6 +20,8 @@ from webapp.models import RepairMethod, Run
 from webapp.queries.repair_cases import disagreements, prompted_terms, suggested
 from webapp.queries.repair_labels import for_fitting, held_out, run_labels
 from webapp.queries.repair_offers import OFFERED, offer
+from webapp.run_checks import require_steering
+from webapp.views.offered import offered_if
 
 _CASES_LISTED = 100
 _HISTORY = 30
@@ -27,6 +29,7 @@ _HISTORY = 30
 
 @allow(RESEARCHERS)
 @never_cache
+@offered_if(require_steering)
 def improve(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     version, method, refusal = run.next_reward_version, request.POST.get("method", ""), ""
@@ -66,6 +69,7 @@ def improve(request: SignedInRequest, pk: int) -> HttpResponse:
 
 @allow(RESEARCHERS)
 @never_cache
+@offered_if(require_steering)
 def choose_corrections(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     refusal, chosen = "", request.POST.getlist("cases")
@@ -94,6 +98,7 @@ def choose_corrections(request: SignedInRequest, pk: int) -> HttpResponse:
 
 @allow(RESEARCHERS)
 @require_POST
+@offered_if(require_steering)
 def open_rubric(request: SignedInRequest, pk: int) -> HttpResponse:
     run, term = get_object_or_404(Run, pk=pk), request.POST.get("term", "")
     try:

@@ -15,11 +15,16 @@ from webapp.actions.runs import launch_run
 from webapp.forms.launch import ImportRunForm, LaunchForm
 from webapp.models import DatasetVersion, RewardVersion, Run
 from webapp.queries.run_files import run_file
+from webapp.queries.runs import finished_run
 from webapp.queries.switches import course_notes
 from webapp.queries.versions import versions_on_offer
+from webapp.run_checks import require_training
 from webapp.views.downloads import text_download
+from webapp.views.offered import offered_if
 from workers.catalogue import entries
+from workers.recipes import recipes
 from workers.run_file import RunFile
+from workers.spec import STARTER_MODEL, RunSpec
 
 
 @allow(RESEARCHERS)
@@ -42,10 +47,11 @@ def apply_recipe(request: SignedInRequest) -> HttpResponse:
 
 
 @allow(RESEARCHERS)
+@offered_if(require_training)
 def clone(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     name = f"{run.name[:113]} (copy)"
-    form = LaunchForm(start=run.spec, name=name, dataset=run.dataset_version_id, reward=run.next_reward_version.pk)
+    form = LaunchForm(start=run.spec, name=name, dataset=run.dataset_version_id, reward=run.reward_to_carry_over)
     return _page(request, form, cloned=run, notes=course_notes(run))
 
 
@@ -55,13 +61,15 @@ def import_run(request: SignedInRequest) -> HttpResponse:
     if form.is_valid():
         try:
             imported = import_uploaded(form.cleaned_data["run_files"], request.user)
+            if not (objective := imported.file.spec.objective).trains:
+                raise Refusal(f"“{objective.kind}” trains nothing, so only a pipeline's stage starts it.")
         except Refusal as refusal:
             form.add_error("run_files", refusal.message)
         else:
             inputs = imported.file.inputs
             found = {"dataset": imported.dataset, "reward": imported.reward}
             for part, version in found.items():
-                if version is None:
+                if version is None and getattr(inputs, part):
                     messages.warning(request, f"{getattr(inputs, part)} did not come with the file. Choose a {part}.")
             ids: dict[str, Any] = {part: version and version.pk for part, version in found.items()}
             return _page(request, LaunchForm(start=imported.file.spec, name=inputs.name, **ids), imported=True)
@@ -69,15 +77,25 @@ def import_run(request: SignedInRequest) -> HttpResponse:
 
 
 def _fresh_form(request: SignedInRequest) -> HttpResponse:
-    """Starts from the dataset and reward that the link names, or the newest. The sample brings its own settings."""
-    datasets = versions_on_offer(DatasetVersion, "dataset", request.GET.get("dataset", ""))
-    rewards = versions_on_offer(RewardVersion, "reward", request.GET.get("reward", ""))
-    dataset, reward = datasets.first(), rewards.first()
+    """Starts from what the link names, or the newest dataset and reward. The sample brings its own settings."""
+    linked_dataset, linked_reward = request.GET.get("dataset", ""), request.GET.get("reward", "")
+    datasets = versions_on_offer(DatasetVersion, "dataset", linked_dataset)
+    rewards = versions_on_offer(RewardVersion, "reward", linked_reward)
+    dataset, reward = datasets.filter(dataset__pipeline=None).first() or datasets.first(), rewards.first()
+    entry, earlier = entries().get(request.GET.get("method", "")), finished_run(request.GET.get("run", ""), "model")
+    settings = dict(entry.settings) if entry else {}
+    if request.GET.get("recipe") in recipes():
+        settings["recipe"] = request.GET["recipe"]
+    if earlier:
+        settings["model"] = str(earlier.output_path)
+    start = RunSpec.model_validate({"model": STARTER_MODEL} | settings)
+    if dataset and settings and (reward or earlier or not start.objective.needs_reward):
+        # A reward that is optional is left for the user to choose.
+        chosen = reward if start.objective.needs_reward or linked_reward else None
+        form = LaunchForm(start=start, dataset=dataset.pk, reward=chosen)
+        return _page(request, form, method=entry)
     if dataset is None or reward is None:
         return render(request, "runs/prerequisites.html", {"dataset": dataset, "reward": reward})
-    if (entry := entries().get(request.GET.get("method", ""))) and entry.settings:
-        form = LaunchForm(dataset=dataset.pk, reward=reward.pk, **entry.settings)
-        return _page(request, form, method=entry)
     if dataset.dataset.name != sample.DATASET_NAME or dataset.created_by:
         return _page(request, LaunchForm(dataset=dataset.pk, reward=reward.pk))
     file = RunFile.from_toml(sample.RUN_FILE.read_bytes())

@@ -4,11 +4,24 @@ from django.shortcuts import render
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.forms.methods import REGISTRIES, MethodForm, SlotEditor, addable
 from workers.catalogue import entries
+from workers.methods.stages.slot import STAGES
+from workers.spec import SLOTS, RunSpec
 
 
 @allow(RESEARCHERS)
 def catalogue(request: SignedInRequest) -> HttpResponse:
-    return render(request, "methods/list.html", {"entries": entries().values()})
+    stages = [entry for entry in entries().values() if entry.kind == "stage"]
+    shelves = {
+        "Rewards and audits": [entry for entry in entries().values() if entry.kind != "stage"],
+        "Training": [entry for entry in stages if entry.settings and not entry.template],
+        "Pipelines": [entry for entry in stages if entry.template or not entry.settings],
+    }
+    slots = {RunSpec.model_fields[slot].title: addable(slot) for slot in SLOTS} | {"Stage": STAGES.classes}
+    choices = [
+        (title, [(kind, method.title, method.summary()) for kind, method in methods.items()])
+        for title, methods in slots.items()
+    ]
+    return render(request, "methods/list.html", {"shelves": shelves, "slots": choices})
 
 
 @allow(RESEARCHERS)

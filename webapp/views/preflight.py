@@ -22,11 +22,11 @@ def preflight(request: SignedInRequest) -> HttpResponse:
     form = LaunchForm(request.POST)
     if not form.is_valid():
         return render(request, "runs/_preflight.html", {"problem": form.first_error()})
-    dataset = form.cleaned_data["dataset"]
+    dataset, reward = form.cleaned_data["dataset"], form.cleaned_data["reward"]
     splits = [Split.TRAIN, Split.HELD_OUT] if dataset.held_out_count else [Split.TRAIN]
     checks = requests.Preflight(
         spec=form.spec,
-        reward=ready_to_score(form.cleaned_data["reward"].spec),
+        reward=ready_to_score(reward.spec) if reward else None,
         splits=[
             requests.Split(name=one.label.lower(), path=dataset.path(one), longest_prompts=dataset.longest_prompts(one))
             for one in splits

@@ -11,6 +11,8 @@ from webapp.forms.answers import QuestionsForm
 from webapp.forms.sending import seconds_of, submission_of
 from webapp.models import Rollout
 from webapp.queries.rating import criteria_of, direct_questions, own_rating
+from webapp.run_checks import require_scored_rollouts
+from webapp.views.offered import refusal_page
 from webapp.views.review import KEPT
 
 
@@ -19,6 +21,8 @@ from webapp.views.review import KEPT
 def rate_rollout(request: SignedInRequest, rollout_id: int) -> HttpResponse:
     """With htmx it is a dialog at the end of the page, outside all that live updates replace."""
     rollout = get_object_or_404(Rollout.objects.select_related("group__run"), pk=rollout_id)
+    if refused := refusal_page(request, rollout.group.run, require_scored_rollouts):
+        return refused
     questions, label = direct_questions(rollout), own_rating(rollout, request.user)
     form = QuestionsForm(
         questions,

@@ -14,6 +14,8 @@ from webapp.forms.repairs import ReplayForm
 from webapp.models import Replay, Run
 from webapp.queries.replays import RECENT_STEPS, cost_of, side_by_side, stored_groups, stored_steps
 from webapp.repairs.replayed import Replayed
+from webapp.run_checks import require_steering
+from webapp.views.offered import offered_if
 from webapp.views.repairs import about_the_errand
 
 _GROUPS_A_PAGE = 20
@@ -21,6 +23,7 @@ _GROUPS_A_PAGE = 20
 
 @allow(RESEARCHERS)
 @never_cache
+@offered_if(require_steering)
 def new_replay(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     steps = stored_steps(run)

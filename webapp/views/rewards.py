@@ -2,7 +2,9 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from rewards.components.reward_model import RewardModel
 from rewards.refusals import Refusal
+from rewards.spec import RewardSpec
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.cases import adopt_cases, rerun_cases
 from webapp.actions.rewards import save_reward
@@ -12,6 +14,7 @@ from webapp.queries.cases import rubric_reward
 from webapp.queries.fitted import fitted_names, fitted_settings
 from webapp.queries.judges import judge_for_page
 from webapp.queries.rewards import exported_reward
+from webapp.queries.runs import finished_run
 from webapp.queries.settings import method_settings
 from webapp.queries.versions import latest_versions, version_or_404
 from webapp.views.downloads import text_download
@@ -80,6 +83,8 @@ def import_reward(request: SignedInRequest) -> HttpResponse:
 def _new_form(request: SignedInRequest) -> RewardForm:
     if entry := entries().get(request.GET.get("method", "")):
         return RewardForm(start=entry.reward, name=entry.title)
+    if run := finished_run(request.GET.get("run", ""), "reward"):
+        return RewardForm(start=RewardSpec(terms=(RewardModel(model=str(run.output_path)),)), name=run.name)
     linked = request.GET.get("rubric", "")
     rubric = RubricVersion.objects.filter(pk=linked).first() if linked.isdecimal() else None
     return RewardForm(start=rubric_reward(rubric.spec, {}), name=rubric.rubric.name) if rubric else RewardForm()

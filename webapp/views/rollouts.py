@@ -6,16 +6,18 @@ from django.views.decorators.vary import vary_on_headers
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.forms.rollouts import RolloutFilter
 from webapp.queries.dashboard import dashboard_runs
-from webapp.queries.rollouts import run_rollouts
+from webapp.run_checks import require_rollouts
+from webapp.views.offered import offered_if
 
 _ROLLOUTS_A_PAGE = 50
 
 
 @allow(RESEARCHERS)
 @vary_on_headers("HX-Request")
+@offered_if(require_rollouts)
 def rollouts(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
-    filters = RolloutFilter(request.GET, run_rollouts(run))
+    filters = RolloutFilter.of_run(run, request.GET)
     page = Paginator(filters.qs, _ROLLOUTS_A_PAGE).get_page(request.GET.get("page"))
     context = {"run": run, "form": filters.form, "page": page}
     return render(request, "rollouts/_results.html" if request.htmx else "rollouts/browser.html", context)

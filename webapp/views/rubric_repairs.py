@@ -40,4 +40,5 @@ def after_saving(request: SignedInRequest, version: RubricVersion) -> HttpRespon
 
 def run_being_repaired(request: SignedInRequest) -> Run | None:
     named = request.GET.get("run", "")
-    return Run.objects.filter(pk=named).first() if named.isdecimal() else None
+    run = Run.objects.filter(pk=named).first() if named.isdecimal() else None
+    return run if run and run.is_steered else None

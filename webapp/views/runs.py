@@ -23,7 +23,9 @@ from webapp.queries.run_files import run_file, write_bundle
 from webapp.queries.runs import run_list
 from webapp.queries.settings import run_settings
 from webapp.queries.switches import course_notes, reward_ranges
+from webapp.run_checks import require_steering
 from webapp.views.downloads import chunks_of, streamed_download, text_download
+from webapp.views.offered import offered_if
 
 _RUNS_A_PAGE = 50
 
@@ -78,7 +80,7 @@ def download_log(_request: SignedInRequest, pk: int, number: int) -> HttpRespons
 @allow(RESEARCHERS)
 def export(_request: SignedInRequest, pk: int, *, with_data: bool) -> HttpResponseBase:
     run = get_object_or_404(Run, pk=pk)
-    reward = run.next_reward_version
+    reward = run.reward_to_carry_over
     file = replace(run_file(run.spec, run.dataset_version, reward, run.name), comments=tuple(course_notes(run)))
     if not with_data:
         return text_download("RUN.toml", file.to_toml())
@@ -97,6 +99,7 @@ def stop(request: SignedInRequest, pk: int) -> HttpResponse:
 
 @allow(RESEARCHERS)
 @require_POST
+@offered_if(require_steering)
 def pause(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     pause_for_experts(run, f"{request.user} paused it.")

@@ -13,10 +13,13 @@ from webapp.forms.steering import ForkForm, SwitchForm
 from webapp.models import RewardVersion, Run
 from webapp.queries.dashboard import dashboard_runs
 from webapp.queries.switches import reward_ranges
+from webapp.run_checks import require_steering, require_training
+from webapp.views.offered import offered_if
 
 
 @allow(RESEARCHERS)
 @never_cache
+@offered_if(require_steering)
 def switch(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
     form = SwitchForm(run, request.POST if request.method == "POST" else None, version=request.GET.get("version"))
@@ -42,12 +45,14 @@ def _switch(request: SignedInRequest, run: Run, version: RewardVersion) -> None:
 
 @allow(RESEARCHERS)
 @never_cache
+@offered_if(require_training)
 def fork(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
     data = request.POST if request.method == "POST" else None
     form = ForkForm(run, data, version=request.GET.get("version", ""), step=request.GET.get("step", ""))
     if form.is_valid():
-        checkpoint, version, steps, name = (form.cleaned_data[field] for field in ForkForm.field_order)
+        checkpoint, steps, name = (form.cleaned_data[field] for field in ("checkpoint", "steps", "name"))
+        version = form.cleaned_data.get("version", run.reward_version)
         try:
             return redirect(fork_run(run, checkpoint, version, request.user, steps, name=name))
         except Refusal as refusal:

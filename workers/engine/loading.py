@@ -88,13 +88,13 @@ def _merged(model: PreTrainedModel, adapter: Path, seed: int) -> PreTrainedModel
         raise resource_failure(error) or RunFailure(reason, "Name a LoRA adapter that PEFT saved.") from error
 
 
-def load_outline(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_outline(name: str, kind: Any = AutoModelForCausalLM) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The model's layers with no weights in them, which takes no memory and downloads only its small files."""
     made_of = lineage(name)
     with explaining(made_of.base):
         config = AutoConfig.from_pretrained(made_of.base, **loading_options(made_of))
         with torch.device("meta"):
-            outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+            outline = kind.from_config(config, trust_remote_code=False)
     return outline, load_tokenizer(made_of)
 
 

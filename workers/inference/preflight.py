@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from transformers import PreTrainedTokenizerBase
@@ -19,11 +19,13 @@ from workers.examples import ExampleFile
 from workers.failure import RunFailure
 from workers.inference.caller import Caller
 from workers.inference.memory import Shape, memory_finding
-from workers.inference.requests import Finding, Findings, Preflight
+from workers.inference.requests import Finding, Findings, Preflight, Split
 from workers.inference.sampling import policy_for
+from workers.inference.stored_preflight import stored_reply_findings
 from workers.inference.trial_groups import describe_groups
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.grpo import Grpo
+from workers.methods.objectives.offline import Offline
 from workers.pipeline import Pipeline
 from workers.records import group_record
 from workers.spec import RunSpec
@@ -32,14 +34,12 @@ from workers.spec import RunSpec
 def preflight(request: Preflight, caller: Caller) -> Findings:
     spec = request.spec
     caller.report(f"Reading the tokenizer and shape of {spec.model}")
+    if isinstance(spec.objective, Offline):
+        return Findings(findings=[*_readiness(request), *stored_reply_findings(request), *_held_out_prompts(request)])
     with LOADING:
         outline, tokenizer = load_outline(spec.model)
     chat, context = Chat(outline, tokenizer, spec.thinking), context_length(outline)
-    lengths = {}
-    for split in request.splits:
-        examples = ExampleFile(split.path)
-        for index in split.longest_prompts:
-            lengths[f"{split.name} example {index + 1:,}"] = len(chat.encode_prompt(examples[index].prompt))
+    lengths = _prompt_lengths(chat, request.splits)
 
     longest = min(max(lengths.values()), context or max(lengths.values()))
     # A prompt that overfills the student's context has its own finding, or is skipped.
@@ -55,6 +55,26 @@ def preflight(request: Preflight, caller: Caller) -> Findings:
     if not (request.groups and can_try) or any(finding.level == "error" for finding in findings):
         return Findings(findings=findings)
     return _with_real_groups(request, findings, chat, context, caller)
+
+
+def _prompt_lengths(chat: Chat, splits: Sequence[Split]) -> dict[str, int]:
+    lengths = {}
+    for split in splits:
+        examples = ExampleFile(split.path)
+        for index in split.longest_prompts:
+            lengths[f"{split.name} example {index + 1:,}"] = len(chat.encode_prompt(examples[index].prompt))
+    return lengths
+
+
+def _held_out_prompts(request: Preflight) -> Iterator[Finding]:
+    """A run on stored replies answers only these, and only for a reward to score."""
+    spec, held_out = request.spec, request.splits[1:]
+    if request.reward and spec.evaluate and held_out and spec.objective.makes == "model":
+        with LOADING:
+            outline, tokenizer = load_outline(spec.model)
+        lengths = _prompt_lengths(Chat(outline, tokenizer, spec.thinking), held_out)
+        finding = _length_finding(spec, lengths, context_length(outline))
+        yield finding.model_copy(update={"subject": "Held-out prompts"})
 
 
 def _readiness(request: Preflight) -> Iterator[Finding]:
