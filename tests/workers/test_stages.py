@@ -146,6 +146,7 @@ def test_copies_merge_into_the_first_with_all_their_origins():
 def test_like_prompts_with_another_reference_or_system_message_are_not_copies():
     rows = [row(TRAIN, "180"), row(TRAIN.replace("sixty", "fifty"), "150"), row(TRAIN, "180", system="Use French.")]
     assert len(MemoryBench(rows).perform(Deduplicate(similarity=0.5))) == 3
+    assert len(MemoryBench(rows).perform(Deduplicate(similarity=0.5, same_reference=False))) == 2
 
 
 def test_by_prompt_and_reply_both_must_be_alike():

@@ -25,7 +25,7 @@ from workers.rows import (
 class Deduplicate(MakesData, ReadsData):
     """Keeps the first of each set of rows that are the same, or nearly so. Spacing and letter case do not count.
 
-    Near copies must also have the same reference and system message: sums that differ by a digit are not copies.
+    Near copies have the same system message, and by default the same reference: sums a digit apart are not copies.
     """
 
     title = "Deduplicate"
@@ -34,9 +34,12 @@ class Deduplicate(MakesData, ReadsData):
     by: Literal["prompt", "prompt_and_reply"] = Field(
         "prompt", title="Compare", description="By prompt alone, one row is left of each, however many replies it had."
     )
-    near: bool = Field(True, title="Also near copies", description="Unless their references differ.")
+    near: bool = Field(True, title="Also near copies")
     similarity: float = Field(
         0.8, title="Near from", description="The share of runs of five characters that two texts share.", ge=0.5, le=1
+    )
+    same_reference: bool = Field(
+        True, title="Near copies need the same reference", description="Turn this off if references are free text."
     )
 
     def needs(self) -> Needs:
@@ -72,7 +75,7 @@ class Deduplicate(MakesData, ReadsData):
 
         distinct = sorted(set(exact))
         texts = [(_folded(question_in(rows[at])), *self._reply(rows[at])) for at in distinct]
-        found = originals(texts, [_family(rows[at]) for at in distinct], self.similarity)
+        found = originals(texts, [self._family(rows[at]) for at in distinct], self.similarity)
         original = {at: distinct[position] for at, position in zip(distinct, found, strict=True)}
         return [original[at] for at in exact]
 
@@ -83,10 +86,11 @@ class Deduplicate(MakesData, ReadsData):
         rejected = text_in(row, REJECTED) if text_in(row, COMPLETION) is None else None
         return ("\n".join(_folded(text) for text in (reply_in(row), rejected) if text is not None),)
 
-
-def _family(row: Example) -> tuple[str, ...]:
-    system = (message.content for message in row.prompt if message.role == "system")
-    return tuple(map(_folded, (row.reference or "", *system)))
+    def _family(self, row: Example) -> tuple[str, ...]:
+        """What near copies must have exactly in common."""
+        reference = (row.reference or "") if self.same_reference else ""
+        system = (message.content for message in row.prompt if message.role == "system")
+        return tuple(map(_folded, (reference, *system)))
 
 
 def _folded(text: str) -> str:
