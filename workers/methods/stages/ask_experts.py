@@ -12,7 +12,7 @@ from workers.methods.stages.asking import AsksExperts
 from workers.methods.stages.bench import Bench
 from workers.methods.stages.replies import is_cut_off
 from workers.methods.stages.slot import ReadsData, Shape
-from workers.rows import CHOSEN, COMPLETION, REJECTED, by_prompt, prompt_key, text_in
+from workers.rows import CHOSEN, COMPLETION, OPENAI_NAMES, REJECTED, by_prompt, prompt_key, text_in
 
 
 class AskExperts(AsksExperts, ReadsData):
@@ -32,12 +32,13 @@ class AskExperts(AsksExperts, ReadsData):
     replies: int = Field(2, title="Replies to compare", description="At most, in one item.", ge=2, le=8)
 
     def needs(self) -> Needs:
-        return Needs(one_of=(COMPLETION, CHOSEN))
+        return Needs(one_of=(COMPLETION, CHOSEN, OPENAI_NAMES[CHOSEN]))
 
     def check(self, shape: Shape) -> None:
         if self.task == "correct":
             return
-        has_one = shape.replies == 1 if COMPLETION in shape.columns else REJECTED not in shape.columns
+        has_pairs = bool(shape.columns & {REJECTED, OPENAI_NAMES[REJECTED]})
+        has_one = shape.replies == 1 if COMPLETION in shape.columns else not has_pairs
         if has_one:
             raise Refusal(
                 "Experts need two replies to compare, and this data has one to each prompt. "
