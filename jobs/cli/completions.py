@@ -33,7 +33,7 @@ def rows_in(reading: Reading) -> Iterator[Row | str]:
 
 def require_columns(reading: Reading, reward: RewardSpec, source: str) -> None:
     """Refuses if no row has something that scoring needs. It reads only as far as it must to know."""
-    wanted = {(term.name, columns): term for term in reward.terms for columns in term.needs().alternatives() if columns}
+    wanted = {(term.name, columns): term for term in reward.terms for columns in term.needs().alternatives()}
     asked_for = set()
     has_completion = has_example = False
     for example in reading.rows():

@@ -15,12 +15,13 @@ _BATCH = 500
 @dataclass(frozen=True)
 class Scope:
     of: Queue | Run
+    also: Sequence[Queue] = ()  # Beside a queue.
 
     @cached_property
     def queues(self) -> list[Queue]:
         """Archiving an import is how a mistaken one is taken back."""
         if isinstance(self.of, Queue):
-            return [self.of]
+            return [self.of, *self.also]
         return list(self.of.queues.exclude(kind=QueueKind.IMPORTED, archived=True).order_by("pk"))
 
     @property

@@ -12,18 +12,11 @@ from webapp.queries.training_rows import preference_rows, sft_rows
 from workers.rows import CAME_FROM, CHOSEN, COMPLETION, LABELLED_BY, REJECTED, VERIFIED, item_origin
 
 
-class _Queues(Scope):
-    """Several at once, so that a pair which two of them hold counts once, and a contradiction not at all."""
-
-    def __init__(self, queues: Sequence[Queue]) -> None:
-        super().__init__(queues[0])
-        vars(self)["queues"] = list(queues)
-
-
 def labelled_examples(queues: Sequence[Queue], form: Literal["pairs", "demonstrations"]) -> Iterator[Example]:
     if not queues:
         return
-    scope = _Queues(queues)
+    # Together, so that a pair which two queues hold counts once, and a contradiction not at all.
+    scope = Scope(queues[0], queues[1:])
     items: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
     for pk, prompt, reference in (
         scope.items().filter(labels__isnull=False).distinct().values_list("pk", "prompt", "reference")
