@@ -8,11 +8,15 @@ const announce = (text) => (byId("pipeline-news").textContent = text);
 let edits = 0; // An answer about an earlier state of the form is dropped.
 let requests = Promise.resolve();
 let timer;
+const removed = [];
 
 function inTurn(work) {
   requests = requests.then(work).then(
     () => (byId("request-failed").hidden = true),
-    () => (byId("request-failed").hidden = false),
+    () => {
+      byId("request-failed").hidden = false;
+      byId("pipeline-status").textContent = "";
+    },
   );
 }
 
@@ -28,10 +32,10 @@ async function ask(name, value = "") {
 function check({ reveal = false, after = 0 } = {}) {
   const asked = ++edits;
   clearTimeout(timer);
+  if (reveal) byId("pipeline-status").textContent = "Checking…";
   const work = async () => {
     if (asked !== edits) return;
     const fresh = await ask("check");
-    if (asked !== edits) return;
     await released;
     if (asked !== edits) return;
     takeFrom(fresh);
@@ -112,15 +116,26 @@ function drop(button) {
   const item = button.closest("[data-item]");
   const near = item.matches(".stage-card") ? (item.nextElementSibling ?? byId("add-stage")) : byId("add-input");
   near.querySelector("summary, button").focus();
+  removed.push([item, item.parentElement, [...item.parentElement.children].indexOf(item)]);
   item.remove();
+  byId("undo-removal").hidden = false;
   announce("Removed.");
+  check();
+}
+
+function putBack() {
+  const [item, list, position] = removed.pop();
+  list.insertBefore(item, list.children[position] ?? null);
+  item.querySelector("summary, input[type=text]").focus();
+  byId("undo-removal").hidden = !removed.length;
   check();
 }
 
 // A wire holds its source's key, but a setting such as a teacher holds the name.
 function rename(input) {
   const [before, after] = [(input.dataset.was ?? input.defaultValue).trim(), input.value.trim()];
-  if (!after) return;
+  const isTaken = [...form.querySelectorAll("[data-name]")].some((other) => other !== input && other.value.trim() === after);
+  if (!after || isTaken) return;
   input.dataset.was = after;
   for (const setting of form.querySelectorAll("[data-names-model]")) {
     if (setting.value.trim() === before) setting.value = after;
@@ -135,6 +150,7 @@ form.addEventListener("click", ({ target }) => {
   if (target.matches("[data-move]")) move(target);
   if (target.matches("[data-drop]")) drop(target);
   if (target.matches("[data-show-fault]")) showFault();
+  if (target.id === "undo-removal") putBack();
 });
 
 form.addEventListener("change", ({ target }) => {

@@ -11,8 +11,8 @@ from lxml import html
 from tests.support import records, review
 from tests.support.pages import downloaded, submitted
 from webapp.actions.pipeline_files import import_pipeline_from_disk
-from webapp.forms.stages import stages_on_offer
-from webapp.models import DatasetVersion, Pipeline, PipelineState, Role
+from webapp.forms.stages import fresh_card, stages_on_offer
+from webapp.models import DatasetVersion, Pipeline, PipelineState, Role, Stream
 from workers.spec import STARTER_MODEL
 from workers.staging.file import PipelineFile, spec_from
 from workers.staging.templates import templates
@@ -145,8 +145,17 @@ def test_the_first_page_offers_each_template_with_what_it_needs(researcher):
 def test_every_stage_on_offer_can_be_added_under_a_name_of_its_own(opened):
     editor = opened("template=")
     assert editor.press(check="").errors() == {"": "Add a stage."}
-    for choice, _, _ in (offer for family in stages_on_offer().values() for offer in family):
-        assert len(opened("template=").press(add=choice).names()) == 1
+    choices = [choice for family in stages_on_offer().values() for choice, _, _ in family]
+    assert {"train:sft", "train:grpo", "vote"} <= set(choices)
+    for choice in choices:
+        card = fresh_card(choice, "key")
+        assert card.sketch.kind == choice.partition(":")[0]
+        assert all(
+            field.label and str(field)
+            for part in card.parts()
+            for field in part.visible_fields()
+            if field.name not in card.wired
+        )
     editor.press(add="draw").set("draw", count=7).press(add="draw").press(add="train:grpo")
     assert editor.names() == ["draw", "draw 2", "grpo"]
     assert [getattr(stage, "count", None) for stage in editor.launch().spec.stages] == [7, 256, None]
@@ -284,6 +293,30 @@ def test_a_stopped_pipeline_takes_new_settings_but_not_new_stages(researcher, co
     assert (amended.pk, amended.state) == (pipeline.pk, PipelineState.RUNNING)
     assert (amended.spec.rounds, amended.spec.stages[0].count) == (6, 9)
     assert amended.spec.stages[1:] == pipeline.spec.stages[1:]
+
+
+def test_more_rounds_alone_leave_a_training_stage_as_it_was(researcher):
+    pipeline = two_steps(researcher).launch()
+    pipeline.stages.all().delete()
+    pipeline.definition["stages"][1]["settings"]["objective"]["teachers"] = {}  # Which the form shows as blank.
+    pipeline.state = PipelineState.STOPPED
+    pipeline.save()
+    amended = Editor(researcher, researcher.get(f"/pipelines/{pipeline.pk}/edit/")).set(rounds=2).launch()
+    assert amended.definition == pipeline.definition | {"rounds": 2}
+
+
+def test_only_queues_with_labels_are_offered_to_read(opened):
+    labelled = review.make_queue(name="Labelled")
+    review.make_queue(name="Bare")
+    item = labelled.items.create(prompt=[{"role": "user", "content": "Riddle 1"}], stream=Stream.MANUAL)
+    item.replies.create(position=0, text="1")
+    review.label(item, "ben", correct=True)
+    editor = opened("template=").press(add="labels_to_pairs")
+    name = f"{editor.values['stages'][0]}-queues"
+    assert editor.page.xpath(f"//input[@name='{name}']/@value") == [str(labelled.pk)]
+    assert editor.press(check="").errors().keys() == {"labels to pairs-labels"}
+    editor.values[name] = [str(labelled.pk)]
+    assert editor.launch().spec.stages[0].queues == (labelled.pk,)
 
 
 def test_experts_cannot_open_the_form(client, db):

@@ -21,9 +21,10 @@ from webapp.model_names import model_for_page
 from webapp.models import DatasetVersion, Pipeline, RewardVersion, Role, User
 from webapp.pipeline_checks import check_pipeline
 from workers.methods.stages.slot import START, Stage
+from workers.methods.stages.train import Train
 from workers.spec import STARTER_MODEL, RunSpec
 from workers.staging.spec import MAX_STAGES, SHARED, PipelineSpec
-from workers.staging.wiring import Miswired
+from workers.staging.wiring import Miswired, models_named
 
 _OWN = [name for name in PipelineSpec.model_fields if name not in ("experts", "models", "shared", "stages")]
 _IN_SIGHT = ("max_new_tokens", "seed")
@@ -123,6 +124,13 @@ class PipelineForm(DerivedForm[PipelineSpec]):
             card.fields["name"].widget.attrs["readonly"] = True
         return self.cards
 
+    def inputs_and_readers(self) -> list[tuple[InputForm, list[str]]]:
+        def reads(stage: Stage, given: InputForm) -> bool:
+            is_wired = given.product in stage.reads and given.token in _wired(stage, given.product)
+            return is_wired or (given.product == "model" and given.called in models_named(stage))
+
+        return [(each, [card.called for card in self.cards if reads(card.sketch, each)]) for each in self.inputs]
+
     def model_names(self) -> list[str]:
         """What a setting that takes a model can be wired to."""
         trained = (card.called for card in self.cards if card.sketch.makes == "model")
@@ -167,19 +175,18 @@ class PipelineForm(DerivedForm[PipelineSpec]):
         if not 0 < len(self.cards) <= MAX_STAGES:
             self.add_error(None, f"A pipeline has {MAX_STAGES} stages at most." if self.cards else "Add a stage.")
         if self.fault():
-            self.build({"stages": [_STAND_IN]})  # So that its own mistakes are marked at the same time.
+            self.build({"stages": [Train()]})  # So that its own mistakes are marked at the same time.
             return
         experts = self.cleaned_data["experts"]
         spec = self.build({"experts": experts, "models": given["model"], "shared": self.shared.given, "stages": stages})
         if spec is None or (spec := self._with_models_checked(spec)) is None:
             return
-        self.spec = spec
+        self.spec = _as_before(spec, self.amended.spec) if self.amended else spec
         reward = self.cleaned_data["reward"]
         self.datasets = self.amended.datasets if self.amended else {START: self.cleaned_data["dataset"]} | given["data"]
         self.rewards = self.amended.rewards if self.amended else ({START: reward} if reward else {}) | given["reward"]
-        # A file may go to where other people are.
         asking = next((stage for stage in stages if stage.asks_experts and getattr(stage, "budget", True)), None)
-        if asking and not experts and "export" not in self.data:
+        if asking and not experts and "export" not in self.data:  # A file may go to where other people work.
             self.add_error("experts", f"Choose who will label for “{asking.name}”.")
         try:
             check_pipeline(spec, self.datasets, self.rewards)
@@ -232,7 +239,21 @@ class PipelineForm(DerivedForm[PipelineSpec]):
         return self, None
 
 
-_STAND_IN = {"kind": "train"}
+def _as_before(spec: PipelineSpec, before: PipelineSpec) -> PipelineSpec:
+    """The form leaves out blank settings. That must not count as a change, which would start a run afresh."""
+
+    def meaning(stage: Stage) -> Any:
+        return (
+            (stage.model_dump(exclude={"settings"}), stage.run_spec(shared=spec.shared))
+            if isinstance(stage, Train)
+            else stage
+        )
+
+    earlier = {stage.name: stage for stage in before.stages}
+    stages = [(stage, earlier.get(stage.name, stage)) for stage in spec.stages]
+    return spec.model_copy(
+        update={"stages": tuple(old if meaning(old) == meaning(new) else new for new, old in stages)}
+    )
 
 
 def _wired(stage: Stage, product: str) -> tuple[str, ...]:

@@ -8,19 +8,20 @@ from pydantic import BaseModel
 
 from rewards.registry import LOCAL_MODEL, marked
 from webapp.forms.derived import DerivedForm
+from webapp.forms.setting_fields import TextField
 
 BLANK: tuple[Any, ...] = (None, "", [], {})
 
 
-def let_models_be_wired(form: DerivedForm[Any]) -> None:
+def let_models_be_wired(form: DerivedForm[Any], hint: str = "") -> None:
     """Such a setting may name a stage, so only the whole pipeline can tell whether it names a model."""
     attributes = {"spellcheck": "false", "autocapitalize": "off", "list": "model-names", "data-names-model": True}
     for name in form.setting_names:
         if marked(form.settings.model_fields[name], LOCAL_MODEL):
             field = form.fields[name]
-            form.fields[name] = forms.CharField(
+            form.fields[name] = TextField(
                 label=field.label,
-                help_text=f"{field.help_text} It can be an earlier training stage, by name.",
+                help_text=f"{field.help_text} {hint}".strip(),
                 initial=field.initial,
                 required=False,
                 widget=forms.TextInput(attributes),
@@ -37,7 +38,7 @@ class OverridesForm(DerivedForm[Any]):
         self.base = base
         self.inherited = settings.model_validate(base).model_dump(mode="json")
         self.given: dict[str, Any] = {}
-        let_models_be_wired(self)
+        let_models_be_wired(self, "Or the name of an earlier stage, or of another model above.")
         self.initial = {name: _as_choice(value) for name, value in self.initial.items()}
         for name in self.setting_names:
             self.fields[name] = _inheriting(self.fields[name], self.inherited[name])

@@ -1,6 +1,7 @@
 """A stage's card in the pipeline form. It is derived from the stage's class, so a new stage needs no form."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import tomli_w
 from django import forms
 from django.db.models import Exists, OuterRef, Q
 from django.http import QueryDict
+from pydantic.fields import FieldInfo
 
 from rewards.refusals import Refusal
 from rewards.registry import marked
@@ -40,6 +42,7 @@ class StageForm(DerivedForm[Stage]):
         fields = method.model_fields
         self.wired: list[Product] = [product for product in WIRES if product in fields]
         names = [name for name in fields if name not in (*self._set_apart, *self.wired)]
+        names.sort(key=lambda name: name not in inspect.get_annotations(method))  # Its own before those it inherits.
         super().__init__(method, names, data, prefix=key, initial=dict(shown))
         self.kind = str(fields["kind"].default)
         self.token = token_for(key)
@@ -50,7 +53,9 @@ class StageForm(DerivedForm[Stage]):
             self.fields[product] = WireField(label=fields[product].title, required=False)
         for name in names:
             if marked(fields[name], _QUEUES):
-                self.fields[name] = _queues_field(self[name])
+                self.fields[name] = _queues_field(
+                    fields[name], data.getlist(self.add_prefix(name)) if data else shown.get(name)
+                )
 
     @property
     def called(self) -> str:
@@ -68,9 +73,8 @@ class StageForm(DerivedForm[Stage]):
         return any(part.errors for part in self.parts())
 
     def own_fields(self) -> list[forms.BoundField]:
-        """In the order of the page, which has boxes last."""
         fields = (field for field in self.main_fields() if field.name != "name")
-        return sorted(fields, key=lambda field: (field.widget_type == "checkbox", field.widget_type == "textarea"))
+        return sorted(fields, key=_place)
 
     def clean(self) -> None:
         stage = self.build(self._wiring())
@@ -80,7 +84,7 @@ class StageForm(DerivedForm[Stage]):
         Form.refuse(next((part for part in self.parts() if refusal.field in part.fields), self), refusal)
 
     def _plain(self) -> Stage:
-        return self.settings.model_construct(name=self.kind.replace("_", " "))
+        return self.settings.model_construct(kind=self.kind, name=self.kind.replace("_", " "))
 
     def _wiring(self) -> dict[str, Any]:
         chosen = {product: tuple(self[product].value() or ()) for product in self.wired}
@@ -107,7 +111,9 @@ class TrainForm(StageForm):
         of_objective = dict(settings.pop("objective", {}))
         self.initial["objective_kind"] = of_objective.pop("kind", "")
         kind = self["objective_kind"].value()
-        self._kind = {"kind": kind} if kind in OBJECTIVES.classes else {}
+        self._kind = (
+            {"kind": kind} if kind in OBJECTIVES.classes and OBJECTIVES.classes[kind].makes != "nothing" else {}
+        )
         self._recipe = str(self["recipe"].value())
         recipe = recipes()[self._recipe]
         self.title, self.summary, self.paper = recipe.title, recipe.summary, recipe.paper
@@ -121,6 +127,8 @@ class TrainForm(StageForm):
         )
         names = [name for name in _MAIN_RUN_SETTINGS if name not in objective.ignores]
         self.run = OverridesForm(RunSpec, names, base, data, prefix=f"{key}-run", initial=settings)
+        if "epochs" in inherited:
+            self.run.fields["steps"].help_text = "Used when epochs is 0."
         if "learning_rate" not in recipe.settings:
             self.run.fields["learning_rate"].widget.attrs["placeholder"] = "Automatic"
 
@@ -135,7 +143,7 @@ class TrainForm(StageForm):
 
     def own_fields(self) -> list[forms.BoundField]:
         fields = [*self.objective.main_fields(), *self.run, *super().own_fields()]
-        return sorted(fields, key=lambda field: (field.widget_type == "checkbox", field.widget_type == "textarea"))
+        return sorted(fields, key=_place)
 
     def advanced_fields(self) -> list[forms.BoundField]:
         return [*super().advanced_fields(), *self.objective.advanced_fields(), self["other"]]
@@ -204,18 +212,19 @@ def stages_on_offer() -> dict[str, list[tuple[str, str, str]]]:
     return families
 
 
-def _queues_field(derived: forms.BoundField) -> forms.Field:
-    form = derived.form
-    chosen = (
-        form.data.getlist(derived.html_name) if isinstance(form.data, QueryDict) else form.initial.get(derived.name)
-    )
+def _place(field: forms.BoundField) -> tuple[bool, bool]:
+    """The page shows wide fields and then boxes last, and the keyboard should meet them in that order."""
+    return field.widget_type == "checkbox", "wide" in field.field.widget.attrs.get("class", "")
+
+
+def _queues_field(setting: FieldInfo, chosen: Iterable[Any] | None) -> forms.Field:
     ids = [int(each) for each in map(str, chosen or ()) if each.isdecimal() and len(each) < 10]
     labelled = Exists(Label.objects.current().filter(item__queue=OuterRef("pk")))
     found = dict(Queue.objects.filter(Q(labelled, archived=False) | Q(pk__in=ids)).values_list("pk", "name"))
     choices = found | {each: f"Queue {each}, which is not here" for each in ids if each not in found}
     return forms.TypedMultipleChoiceField(
-        label=derived.label,
-        help_text=derived.help_text.removesuffix("Written as JSON.") if choices else "No queue has labels yet.",
+        label=setting.title,
+        help_text=(setting.description or "") if choices else "No queue has labels yet.",
         choices=list(choices.items()),
         coerce=int,
         required=False,
