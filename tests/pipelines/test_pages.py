@@ -65,8 +65,8 @@ def ask(pipeline, answered):
 
 def start_training(pipeline):
     stage = pipeline.stages.last()
-    pairs = records.make_dataset([{"prompt": "Riddle", "chosen": "1", "rejected": "2"}], "Pairs", 0)
-    start_stage_run(stage, stage.errand, stage.method.run_spec("some/model"), pairs, None)
+    pairs = records.make_dataset([{"prompt": "Riddle", "chosen": "1", "rejected": "2", "answer": "1"}], "Pairs", 0)
+    start_stage_run(stage, stage.errand, stage.method.run_spec("some/model"), pairs, pipeline.reward_version)
     return pipeline.stages.last().run
 
 
@@ -140,7 +140,7 @@ def test_each_round_has_its_scores_its_labels_so_far_and_its_model(researcher):
     ]
     assert "Succeeded Round 2 of 2 0.50 5" in each("tr", researcher.get("/pipelines/").text)[1]
     assert "every 2s" not in researcher.get(pipeline.get_absolute_url()).text
-    form = researcher.get(re.search(r'href="([^"]+/train/)"', part(researcher, pipeline, "trained"))[1])
+    form = researcher.get(html.unescape(re.search(r'href="([^"]+)"', part(researcher, pipeline, "trained"))[1]))
     assert submitted(form.text)["model"] == [str(run.folder.checkpoint_path(7))]
 
 
@@ -185,9 +185,8 @@ def test_a_stages_run_is_followed_through_a_wait_a_pause_a_failure_and_a_retry(r
         advance(pipeline.pk)
         return words(part(researcher, pipeline, "standing"))
 
-    pipeline = looping(score="never")
-    for _ in range(3):
-        finish(pipeline)
+    pipeline = looping(score="never", stages=[LOOP[0], {"name": "train", "kind": "train", "data": "start"}])
+    finish(pipeline)
     run, other = start_training(pipeline), records.claimed(records.make_run())
     assert "Waiting for a device" in standing()
     pause_for_experts(run, "maria paused it.")
@@ -204,7 +203,7 @@ def test_a_stages_run_is_followed_through_a_wait_a_pause_a_failure_and_a_retry(r
 
     researcher.post(f"/pipelines/{pipeline.pk}/resume/")
     assert "Waiting for a worker" in standing()
-    assert pipeline.stages.count() == 4
+    assert pipeline.stages.count() == 2
 
     records.claimed(run)
     researcher.post(f"/pipelines/{pipeline.pk}/stop/")

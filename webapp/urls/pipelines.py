@@ -10,5 +10,4 @@ urlpatterns = [
     path("pipelines/<int:pk>/archive/", pipelines.archive, name="archive_pipeline"),
     path("pipelines/<int:pk>/stages/<int:stage_id>/", pipelines.stage, name="stage"),
     path("pipelines/<int:pk>/stages/<int:stage_id>/go-on/", pipelines.go_on, name="go_on"),
-    path("pipelines/<int:pk>/stages/<int:stage_id>/train/", pipelines.train_further, name="train_further"),
 ]

@@ -12,7 +12,6 @@ from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.pipeline_archiving import archive_pipeline
 from webapp.actions.pipelines import go_on_early, resume_pipeline, stop_pipeline
-from webapp.forms.launch import LaunchForm
 from webapp.models import Pipeline, PipelineState, Stage
 from webapp.queries.diagram import diagram, short_model_name
 from webapp.queries.pipelines import pipeline_list, rounds_of, shown_pipelines, standing_of, standings
@@ -79,16 +78,6 @@ def stage(request: SignedInRequest, pk: int, stage_id: int) -> HttpResponse:
         "settings": stage_settings(shown),
     }
     return _live(request, "stage", context)
-
-
-@allow(RESEARCHERS)
-def train_further(request: SignedInRequest, pk: int, stage_id: int) -> HttpResponse:
-    """The launch form, with the model that a stage trained."""
-    trained = get_object_or_404(Stage, pipeline=pk, pk=stage_id)
-    if not trained.model_path:
-        raise Http404
-    inputs = {"dataset": trained.pipeline.dataset_version_id, "reward": trained.pipeline.reward_version_id}
-    return render(request, "runs/launch.html", {"form": LaunchForm(None, None, model=trained.model_path, **inputs)})
 
 
 @allow(RESEARCHERS)
