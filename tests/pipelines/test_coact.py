@@ -132,7 +132,7 @@ def test_new_questions_follow_only_verified_ones_and_copies_are_dropped():
     requests = []
 
     def sample(prompts, sampling, **_):
-        requests.extend(each.prompt[0].content for each in prompts)
+        requests.extend([message.content for message in each.prompt] for each in prompts)
         assert sampling.temperatures() == [0.5]
         return [[reply] for reply in written]
 

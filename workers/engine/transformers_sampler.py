@@ -73,7 +73,9 @@ class TransformersSampler:
         def next_logits(token_ids: Tensor, mask: Tensor) -> Tensor:
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -token_ids.shape[1] :]
             inputs = {"input_ids": token_ids, "attention_mask": mask, "position_ids": positions}
-            with decoding_attention(self._model):
+            # Frozen bfloat16 weights on a CPU are several times slower on the strided slice that is kept.
+            head = self._model.get_output_embeddings()
+            with decoding_attention(self._model), head.register_forward_pre_hook(lambda _, kept: kept[0].contiguous()):
                 return self._model(**inputs, past_key_values=cache, use_cache=True, logits_to_keep=1).logits[:, -1]
 
         copies = torch.tensor(rows, device=mask.device)

@@ -1,8 +1,9 @@
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Literal
 
 import regex
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from rewards.registry import LONG_TEXT, Needs
 from rewards.types import PROMPT, Completion, Example, Message
@@ -11,8 +12,7 @@ from workers.methods.stages.bench import Bench
 from workers.methods.stages.slot import MakesData, ReadsData, ReadsModel, Shape
 from workers.rows import CAME_FROM, VERIFIED, one_per_prompt, origins, prompt_key
 
-_EXAMPLES = "{examples}"
-_INSTRUCTION = f"Here are some questions.\n\n{_EXAMPLES}\n\nWrite one new question of the same kind. Do not answer it."
+_ROLE = Message(role="system", content="You write questions.")
 _LABEL = regex.compile(r"^\W*(?:new\s+)?question(?:\s+\d+)?\W*?:[*_]*\s*", regex.IGNORECASE | regex.MULTILINE)
 _ANSWER = regex.compile(r"^\W*(?:answer|solution)\W*?:", regex.IGNORECASE | regex.MULTILINE)
 
@@ -35,15 +35,12 @@ class GeneratePrompts(MakesData, ReadsModel, ReadsData):
         True, title="Only verified rows are examples", description=f"Those whose “{VERIFIED}” column is true."
     )
     instruction: str = Field(
-        _INSTRUCTION, title="Instruction", description=f"The examples go at {_EXAMPLES}.", json_schema_extra=LONG_TEXT
+        "Write a question.",
+        title="Instruction",
+        description="Each example is shown as the model's own reply to this.",
+        min_length=1,
+        json_schema_extra=LONG_TEXT,
     )
-
-    @field_validator("instruction")
-    @classmethod
-    def _shows_the_examples(cls, instruction: str) -> str:
-        if _EXAMPLES not in instruction:
-            raise ValueError(f"Write {_EXAMPLES} where the examples should go.")
-        return instruction
 
     def needs(self) -> Needs:
         return Needs(frozenset({VERIFIED} if self.verified_only else ()))
@@ -82,9 +79,10 @@ class GeneratePrompts(MakesData, ReadsModel, ReadsData):
         bench.note("Copies", copies)
 
     def _request(self, examples: Sequence[Example]) -> Example:
-        listed = "\n\n".join(f"Question: {example.prompt[-1].content}" for example in examples)
-        message = Message(role="user", content=self.instruction.replace(_EXAMPLES, listed))
-        return Example(prompt=(message,), fields={CAME_FROM: origins(*examples)})
+        """As earlier turns: given the questions in one message, a small model answers them instead."""
+        asking = Message(role="user", content=self.instruction)
+        turns = ((asking, Message(role="assistant", content=example.prompt[-1].content)) for example in examples)
+        return Example(prompt=(_ROLE, *chain.from_iterable(turns), asking), fields={CAME_FROM: origins(*examples)})
 
 
 def question_from(reply: str) -> str:
