@@ -33,7 +33,7 @@ class StepTimer(TrainerCallback):
 def train(path: Path) -> list[float]:
     file = RunFile.from_toml(path.read_bytes())
     spec = file.spec
-    reward = RewardSpec.from_toml((path.parent / file.inputs.reward).read_bytes())
+    reward = RewardSpec.from_toml((path.parent / str(file.inputs.reward)).read_bytes())
     rows = [json.loads(line) for line in (path.parent / file.inputs.dataset).read_text().splitlines()]
 
     def score(completions: list[list[dict[str, str]]], reference: list[str], **_columns: Any) -> list[float | None]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rewards.refusals import Refusal, suggestion
-from webapp.models import DatasetVersion, Queue, RewardVersion, User
+from webapp.models import DatasetVersion, Pipeline, Queue, RewardVersion, StageState, User
 from webapp.preflight import check_held_out, check_model_folder, check_services, held_out_columns
 from workers.methods.stages.asking import AsksExperts
 from workers.methods.stages.slot import START, Shape
@@ -32,6 +32,22 @@ def check_pipeline(
             check_model_folder(spec.base_run.model_copy(update={"model": model}))
     _check_experts(spec)
     _check_queues(spec)
+
+
+def check_amendment(pipeline: Pipeline, spec: PipelineSpec) -> None:
+    def outline(of: PipelineSpec) -> list[tuple[str, str, str]]:
+        return [(stage.name, stage.kind, stage.makes) for stage in of.stages]
+
+    current = pipeline.stages.last()
+    if pipeline.is_live or (current and current.run and not current.run.has_ended):
+        raise Refusal("It is still under way. Change it once it has stopped.")
+    if outline(spec) != outline(pipeline.spec):
+        raise Refusal("Its stages cannot be added, removed, renamed or moved. Clone it to do that.")
+    if spec.model != pipeline.spec.model and pipeline.stages.filter(state=StageState.DONE).exists():
+        raise Refusal("Stages have run with the present model. Clone the pipeline to start from another.", "model")
+    if current and spec.rounds < current.round:
+        raise Refusal(f"It has reached round {current.round}. Allow at least that many.", "rounds")
+    check_pipeline(spec, pipeline.datasets, pipeline.rewards)
 
 
 def _check_experts(spec: PipelineSpec) -> None:

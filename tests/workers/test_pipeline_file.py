@@ -87,6 +87,7 @@ def test_a_wire_left_alone_comes_from_the_nearest_stage_above_that_makes_it():
             "data",
             "“exact_match” needs a “reference”",
         ),
+        ([{"recipe": "sft"}, {"recipe": "on-policy-distillation", "objective": {"teacher": "stf"}}], 1, None, "“sft”"),
         ([{"recipe": "on-policy-distillation"}], 0, "teacher", "needs a teacher"),
         (
             [{"recipe": "on-policy-distillation", "objective": {"teacher": "sft"}}, {"recipe": "sft"}],

@@ -11,7 +11,7 @@ from webapp.actions.errands import cancel_errand
 from webapp.actions.pipeline_states import locked, move_pipeline
 from webapp.actions.runs import resume_run, stop_run
 from webapp.models import DatasetVersion, Pipeline, PipelineState, RewardVersion, Run, RunState, Stage, StageState, User
-from webapp.pipeline_checks import check_pipeline
+from webapp.pipeline_checks import check_amendment, check_pipeline
 from webapp.queries.rounds import next_place
 from webapp.text import storable
 from workers.methods.stages.slot import START
@@ -84,29 +84,14 @@ def amend_pipeline(pipeline: Pipeline, spec: PipelineSpec, name: str = "") -> No
     """New settings for what is still to come, an unfinished stage included. It then goes on."""
     with locked(pipeline.pk) as pipeline:
         before, stage = pipeline.spec, pipeline.stages.last()
-        _check_amendment(pipeline, spec, stage)
+        check_amendment(pipeline, spec)
         pipeline.definition, pipeline.name = _definition(spec), storable(name or pipeline.name)[:120]
         pipeline.save(update_fields=["definition", "name"])
         if stage and not stage.is_over:
             method = spec.stages[stage.position] if stage.method else None
             if (method, spec.base_run, spec.models) != (stage.method, before.base_run, before.models):
-                _start_afresh(stage, method and storable(method.model_dump(mode="json")))
+                _start_afresh(stage, storable(method.model_dump(mode="json")) if method else None)
         resume_pipeline(pipeline)
-
-
-def _check_amendment(pipeline: Pipeline, spec: PipelineSpec, current: Stage | None) -> None:
-    def outline(of: PipelineSpec) -> list[tuple[str, str, str]]:
-        return [(stage.name, stage.kind, stage.makes) for stage in of.stages]
-
-    if pipeline.is_live or (current and current.run and not current.run.has_ended):
-        raise Refusal("It is still under way. Change it once it has stopped.")
-    if outline(spec) != outline(pipeline.spec):
-        raise Refusal("Its stages cannot be added, removed, renamed or moved. Clone it to do that.")
-    if spec.model != pipeline.spec.model and pipeline.stages.filter(state=StageState.DONE).exists():
-        raise Refusal("Stages have run with the present model. Clone the pipeline to start from another.", "model")
-    if current and spec.rounds < current.round:
-        raise Refusal(f"It has reached round {current.round}. Allow at least that many.", "rounds")
-    check_pipeline(spec, pipeline.datasets, pipeline.rewards)
 
 
 def _start_afresh(stage: Stage, definition: dict[str, Any] | None) -> None:

@@ -139,5 +139,5 @@ def _questions(asking: Asking, replies: int) -> Questions:
 
 def _add_item(queue: Queue, question: Question) -> int:
     prompt = [message.model_dump(mode="json") for message in question.example.prompt]
-    why = {"selector": question.selector, "why": question.why}
+    why: dict[str, Any] = {"selector": question.selector, "why": question.why}
     return add_texts(queue, prompt, question.replies, Stream.TARGETED, question.example.reference, **why)[0].pk

@@ -11,7 +11,7 @@ from django import forms
 
 from workers.methods.stages.slot import START, Product
 from workers.staging.spec import PipelineSpec
-from workers.staging.wiring import LATEST, sources
+from workers.staging.wiring import LATEST, offers, sources
 
 if TYPE_CHECKING:
     from webapp.forms.pipeline_inputs import InputForm
@@ -58,7 +58,6 @@ def draw_wires(cards: Sequence[StageForm], inputs: Sequence[InputForm], *, repea
     """Gives each card its wires, and its line on what it reads and makes."""
     sketch = PipelineSpec.model_construct(model="", stages=tuple(card.sketch for card in cards))
     names = {each.token: each.called for each in inputs} | {card.token: card.called for card in cards}
-    offers = [{card.sketch.makes, *(["labels"] if card.sketch.asks_experts else [])} for card in cards]
 
     def called(source: str, product: Product) -> str:
         if source == START:
@@ -73,7 +72,7 @@ def draw_wires(cards: Sequence[StageForm], inputs: Sequence[InputForm], *, repea
         by_default = sketch.model_copy(update={"stages": (*sketch.stages[:position], unwired)})
         card.wires = []
         for product in card.wired:
-            feeders = [at for at in range(len(cards)) if product in offers[at]]
+            feeders = [at for at in range(len(cards)) if offers(cards[at].sketch, product)]
             usable = [START] if product in _GIVEN else []
             usable += [each.token for each in inputs if each.product == product]
             usable += [cards[at].token for at in feeders if at < position]

@@ -1,7 +1,7 @@
 """The pipeline form: its own settings, what it is given, and a card for each stage."""
 
 from collections.abc import Mapping
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from django import forms
@@ -19,7 +19,7 @@ from webapp.forms.stage_settings import OverridesForm
 from webapp.forms.stages import StageForm, card_showing, card_submitted, fresh_card
 from webapp.model_names import model_for_page
 from webapp.models import DatasetVersion, Pipeline, RewardVersion, Role, User
-from webapp.pipeline_checks import check_pipeline
+from webapp.pipeline_checks import check_amendment, check_pipeline
 from workers.methods.stages.slot import START, Stage
 from workers.methods.stages.train import Train
 from workers.spec import STARTER_MODEL, RunSpec
@@ -189,7 +189,10 @@ class PipelineForm(DerivedForm[PipelineSpec]):
         if asking and not experts and "export" not in self.data:  # A file may go to where other people work.
             self.add_error("experts", f"Choose who will label for “{asking.name}”.")
         try:
-            check_pipeline(spec, self.datasets, self.rewards)
+            if self.amended:
+                check_amendment(self.amended, self.spec)
+            else:
+                check_pipeline(spec, self.datasets, self.rewards)
         except Refusal as refusal:
             self.refuse(refusal)
 
@@ -216,10 +219,13 @@ class PipelineForm(DerivedForm[PipelineSpec]):
 
     def _with_models_checked(self, spec: PipelineSpec) -> PipelineSpec | None:
         asked: list[str] = []
+        before = self.amended.spec if self.amended else None
+        # The command line may have launched it with folders that no page could name.
+        kept = {before.model, *before.models.values(), *chain(*map(models_named, before.stages))} if before else set()
 
         def locate(name: str) -> str:
             asked.append(name)
-            return model_for_page(name)
+            return name if name in kept else model_for_page(name)
 
         try:
             return spec.with_models(locate)

@@ -41,7 +41,7 @@ def sources(spec: PipelineSpec, position: int, product: Product) -> tuple[str, .
         return tuple(dict.fromkeys(wired)) if product == "data" else (wired,)
     if product == "model":
         return (LATEST,)
-    above = (stage.name for stage in reversed(spec.stages[:position]) if _offers(stage, product))
+    above = (stage.name for stage in reversed(spec.stages[:position]) if offers(stage, product))
     return (next(above, START),)
 
 
@@ -73,7 +73,7 @@ def check_wiring(spec: PipelineSpec, given: Given) -> None:
     _check_rounds(spec, given)
 
 
-def _offers(stage: Stage, product: Product) -> bool:
+def offers(stage: Stage, product: Product) -> bool:
     return stage.makes == product or (product == "labels" and stage.asks_experts)
 
 
@@ -96,8 +96,11 @@ def _check_stage(spec: PipelineSpec, position: int, given: Given, shapes: Mappin
     for product in stage.reads:
         for name in sources(spec, position, product):
             _check_source(spec, position, given, product, name, product)
-    for name in set(models_named(stage)) & {each.name for each in spec.stages}:
-        _check_source(spec, position, given, "model", name, None)
+    wires = [*spec.models, *(each.name for each in spec.stages)]
+    for name in models_named(stage):
+        # A hub name with no owner is rare, so one that is like a wire's is taken for a slip.
+        if name in wires or ("/" not in name and suggestion(name, wires)):
+            _check_source(spec, position, given, "model", name, None)
     if column := stage.baseline_column:
         _check_baseline(spec, given, column)
     if "data" not in stage.reads:
@@ -124,7 +127,7 @@ def _check_source(
     spec: PipelineSpec, position: int, given: Given, product: Product, name: str, field: str | None
 ) -> None:
     usable = _given_names(spec, given, product) + [
-        above.name for above in spec.stages[:position] if _offers(above, product)
+        above.name for above in spec.stages[:position] if offers(above, product)
     ]
     if name in (LATEST, *usable):
         return
@@ -136,7 +139,7 @@ def _check_source(
     source = next((stage for stage in spec.stages if stage.name == name), None)
     if source is None:
         raise Refusal(f"Nothing called “{name}” gives {_NOUNS[product]}.{suggestion(name, usable) or choices}", field)
-    if not _offers(source, product):
+    if not offers(source, product):
         raise Refusal(f"“{name}” makes {_NOUNS[source.makes]}, not {_NOUNS[product]}.{choices}", field)
     if product != "data" or spec.rounds == 1 or spec.stages[position].once:
         raise Refusal(f"“{name}” has not run yet when this stage does. Move it above this one.", field)

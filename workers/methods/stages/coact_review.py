@@ -1,6 +1,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -29,6 +29,7 @@ from workers.rows import (
 
 BY_EXPERTS = "experts"
 _ROWS_AT_ONCE = 1024
+_UNVERIFIED: dict[str, Any] = {VERIFIED: False}
 
 Pick = tuple[str, str]  # A selector's name, and its reason.
 
@@ -124,13 +125,14 @@ class CoActReview(MakesData, AsksExperts, ReadsModel, ReadsData):
         if judgement is None or not (judgement.ranks or any(each is not None for each in judgement.correct)):
             if _consistency(pair) < self.reliable:
                 return "Dropped as unreliable", None
-            return "Self-labelled", changed(pair, **{VERIFIED: False})
+            return "Self-labelled", changed(pair, **_UNVERIFIED)
 
         replies, correct, ranks = _replies(pair), judgement.correct, judgement.ranks or (1, 1)
 
         def settled(chosen: str, rejected: str, *, verified: bool) -> Example:
             sources = {LABELLED_BY: BY_EXPERTS, CAME_FROM: [*origins(pair), item_origin(judgement.item)]}
-            return changed(pair, **{CHOSEN: chosen, REJECTED: rejected, VERIFIED: verified}, **sources)
+            decided: dict[str, Any] = {CHOSEN: chosen, REJECTED: rejected, VERIFIED: verified, **sources}
+            return changed(pair, **decided)
 
         if True not in correct and False in correct:
             wrong = replies[correct.index(False)]
