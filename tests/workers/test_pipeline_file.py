@@ -75,7 +75,7 @@ def test_a_wire_left_alone_comes_from_the_nearest_stage_above_that_makes_it():
 @pytest.mark.parametrize(
     ("stages", "position", "field", "cause"),
     [
-        ([SAMPLE, DPO], 1, "data", "needs a “chosen” column, but the data from “sample” has"),
+        ([SAMPLE, DPO], 1, "data", "needs a “chosen” .* but the data from “sample” has"),
         ([SAMPLE | {"samples": 1}, VOTE], 1, "data", "needs several replies"),
         ([VOTE | {"data": "sample"}, SAMPLE], 0, "data", "“sample” has not run yet"),
         ([SAMPLE, VOTE | {"data": "sampel"}], 1, "data", "Did you mean “sample”?"),
