@@ -81,7 +81,7 @@ def _evaluation_finding(spec: RunSpec, dataset: DatasetVersion, reward: RewardVe
     if not spec.evaluate:
         return finding(level="good", text="Evaluation is turned off.")
     if _answers_held_out(spec, dataset, reward):
-        return finding(level="good", text=f"The model will answer the held-out examples, and {reward} will score it.")
+        return finding(level="good", text=f"{reward} will score the model's answers to the held-out examples.")
     present = held_out_columns(dataset) if dataset.held_out_count else frozenset()
     if all(present.intersection(columns) for columns in objective.needs().alternatives()):
         measure = "Pair accuracy" if objective.makes == "reward" else "The loss"

@@ -1,6 +1,6 @@
 import pytest
 
-from webapp.statistics.learning import diagnose
+from webapp.statistics.learning import diagnose, diagnose_loss
 
 
 def diagnosis(rewards, held_out=(), **shares):
@@ -36,3 +36,20 @@ NOISY = [0.2, 0.7, 0.3, 0.6, 0.2, 0.5, 0.8, 0.3, 0.5]
 def test_the_sentence_says_whether_and_why(found, tone, words):
     assert found.tone == tone
     assert words in found.sentence
+
+
+@pytest.mark.parametrize(
+    ("losses", "held_out_losses", "tone", "words"),
+    [
+        ([4.0, 1.5, 0.8, 0.4, 0.3, 0.2, 0.12, 0.1, 0.11], [1.0, 0.5], "good", "loss fell from 2.1 to 0.11"),
+        ([4.0, 1.5, 0.8, 0.4, 0.3, 0.2, 0.12, 0.1, 0.11], [1.0, 0.5, 0.9], "warning", "overfitting"),
+        ([1.0, 1.1, 1.0, 2.0, 3.0, 4.0, 5.0, 5.2, 5.1], [], "warning", "loss rose"),
+        ([0.2, -0.3, 0.1, 0.0, 0.2, -0.1, 0.3, -0.2, 0.0], [], "neutral", "within the noise"),
+        ([4.0, 0.1], [], "neutral", "Too few steps"),
+    ],
+)
+def test_a_run_with_no_reward_is_judged_by_its_loss(losses, held_out_losses, tone, words):
+    steps = [{"loss": loss} for loss in losses]
+    diagnosis = diagnose_loss(steps, steps, len(steps), [], held_out_losses)
+    assert diagnosis.tone == tone
+    assert words in diagnosis.sentence

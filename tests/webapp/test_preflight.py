@@ -7,6 +7,7 @@ from tests.support import records
 from tests.support.errands import run_errands
 from tests.support.examples import SMALL_RUN
 from tests.support.pages import form_values
+from tests.support.tiny_judges import save_tiny_reward_model
 from webapp.actions.judges import save_endpoint
 from workers.inference.memory import Shape, estimate_bytes, memory_finding
 from workers.inference.requests import Hardware
@@ -83,3 +84,23 @@ def test_terms_for_rows_that_are_not_there_are_noticed(researcher, tiny_model):
     misspelt = {"kind": "exact_match", "only_column": "task", "only_values": ["mahts"]}
     assert "No term applies to 10 of the 10" in preflight(researcher, [misspelt], rows).text
     assert "applies to none" in findings(preflight(researcher, [misspelt, {"kind": "length"}], rows))["Columns"][1]
+
+
+def test_stored_replies_are_counted_and_measured_with_their_prompts(researcher, tiny_model):
+    rows = [*records.ROWS, {"prompt": "No reply?"}, {"prompt": "Go on.", "answer": "word " * 3000}]
+    found = findings(preflight(researcher, rows=rows, recipe="sft", reward="", max_new_tokens=100_000))
+    assert found["Examples"][0] == "warning"
+    assert "from 11 of the 12" in found["Examples"][1]
+    assert found["Length"][0] == "error"
+    assert "training example 12," in found["Length"][1]
+    assert found["Steps"][1] == "4 steps of 2 will see 8 of the 12 training examples."
+    assert found["Held out"][0] == "warning"
+
+
+def test_a_reward_model_can_start_from_an_encoder(researcher, tiny_model):
+    encoder = save_tiny_reward_model(tiny_model.parent / "encoder-to-check")
+    rows = [row | {"chosen": "Yes", "rejected": "No"} for row in records.ROWS]
+    found = findings(preflight(researcher, rows=rows, recipe="reward-model", model=str(encoder)))
+    assert {subject: level for subject, (level, _) in found.items()} == dict.fromkeys(
+        ["Columns", "Steps", "Held out", "Examples", "Length", "Memory"], "good"
+    )

@@ -155,7 +155,7 @@ class LaunchForm(DerivedForm[RunSpec]):
         if methods is None:
             raise forms.ValidationError("A method has a mistake, which is marked under Advanced.")
         if self.objective_form.errors:
-            raise forms.ValidationError(f"{self.objective.title} has a mistake, which is marked below.")
+            raise forms.ValidationError(f"A setting of {self.objective.title} has a mistake, which is marked below.")
         if spec is None or self.errors:
             return
         try:

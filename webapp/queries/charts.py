@@ -75,6 +75,8 @@ def _switches(run: Run) -> dict[int, RewardVersion]:
 
 
 def _charts(run: Run, reported: set[str]) -> list[Chart]:
+    if not (run.objective.trains or run.objective.has_rollouts):
+        return []
     declared = list(_standard_charts(run))
     charts = [chart for chart in declared if not chart.optional or reported & chart.series.keys()]
     # Whatever else a method records gets a chart of its own.

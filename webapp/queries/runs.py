@@ -67,7 +67,8 @@ def _unsteered_diagnosis(
     run: Run, recent: list[StepMetrics], scores: list[HeldOutScore], held_out_losses: list[float]
 ) -> Diagnosis:
     if not run.objective.trains:
-        return Diagnosis("neutral", f"This run trains nothing. {run.objective.summary()}")
+        work = run.objective.summary()
+        return Diagnosis("neutral", f"This run trains nothing. It {work[:1].lower()}{work[1:]}")
     return diagnose_loss(
         list(run.metrics.values_list("values", flat=True)[:WINDOW]),
         [row.values for row in recent],

@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
+from django_htmx.http import trigger_client_event
 
 from rewards.refusals import Refusal
 from webapp import sample
@@ -43,7 +44,8 @@ def launch(request: SignedInRequest) -> HttpResponse:
 @allow(RESEARCHERS)
 @require_POST
 def apply_recipe(request: SignedInRequest) -> HttpResponse:
-    return render(request, "runs/_launch_fields.html", {"form": LaunchForm.under_recipe(request.POST)})
+    fields = render(request, "runs/_launch_fields.html", {"form": LaunchForm.under_recipe(request.POST)})
+    return trigger_client_event(fields, "recipe-applied", after="settle")  # The preflight checked the old values.
 
 
 @allow(RESEARCHERS)
