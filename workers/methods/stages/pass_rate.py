@@ -15,7 +15,7 @@ from workers.rows import CAME_FROM, OF_ONE_REPLY, REWARD, by_prompt, changed, or
 
 PASS_RATE, DIFFICULTY = "pass_rate", "difficulty"
 
-_BINS = ("0%", "up to 25%", "up to 50%", "up to 75%", "below 100%", "100%")
+_BINS = ("0%", "0–25%", "25–50%", "50–75%", "75–100%", "100%")  # The two ends stand alone. Other edges count below.
 
 
 class PassRate(MakesData, ReadsData):
