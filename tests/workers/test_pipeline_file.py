@@ -103,6 +103,14 @@ def test_wiring_that_cannot_work_is_refused_at_its_stage_and_field(stages, posit
     assert (refused.value.position, refused.value.field) == (position, field)
 
 
+def test_one_reply_from_each_of_two_sources_is_enough_to_compare():
+    one = SAMPLE | {"samples": 1, "data": "start"}
+    assert check([one, one | {"name": "other"}, VOTE | {"data": ["sample", "other"]}]).stages[2].data == (
+        "sample",
+        "other",
+    )
+
+
 def test_what_needs_a_reward_or_a_held_out_score_is_refused_without_one():
     with pytest.raises(Miswired, match="It needs a reward"):
         check([{"recipe": "grpo"}], rewards={})

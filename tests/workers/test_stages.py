@@ -306,7 +306,6 @@ ONCE, TWICE = {"kind": "sample", "samples": 1}, {"kind": "sample", "samples": 2}
         ([{"kind": "select_diverse", "column": "task"}], "needs a “task” column"),
         ([{"kind": "balance"}], "held-out score"),
         ([{"kind": "labels_to_pairs"}], "No stage above it asks experts"),
-        ([{"kind": "labels_to_pairs", "queues": [1], "accumulate": True}], "rows would repeat"),
         ([{"kind": "labels_to_demonstrations", "queues": [1]}, {"recipe": "dpo"}], "needs a “chosen”"),
     ],
 )

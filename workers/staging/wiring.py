@@ -117,7 +117,7 @@ def _check_stage(spec: PipelineSpec, position: int, given: Given, shapes: Mappin
         for term in reward.terms if reward else ():
             if not term.only_column:
                 _require(term, f"The reward's term “{term.name}”", name, shape)
-        stage.check(shape)
+        stage.check(shape if len(read) == 1 else Shape(shape.columns))  # Joined, a prompt may have more replies.
     replies = {shape.replies for shape in read.values()}
     columns = frozenset.intersection(*(shape.columns for shape in read.values()))
     return Shape(columns, replies.pop() if len(read) == 1 else None)

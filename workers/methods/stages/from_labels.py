@@ -2,14 +2,13 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from rewards.refusals import Refusal
 from rewards.types import PROMPT, Example
 from workers.methods.stages.bench import Bench
-from workers.methods.stages.slot import MakesData, Product, ReadsLabels, Shape
+from workers.methods.stages.slot import Product, ReadsLabels, Shape
 from workers.rows import LABELLED_BY, by_prompt
 
 
-class FromLabels(MakesData, ReadsLabels):
+class FromLabels(ReadsLabels):
     """A stage that turns all the labels so far into rows."""
 
     family = "Experts"
@@ -26,10 +25,6 @@ class FromLabels(MakesData, ReadsLabels):
     @property
     def reads(self) -> tuple[Product, ...]:
         return () if self.queues else ("labels",)
-
-    def check(self, shape: Shape) -> None:
-        if self.accumulate:
-            raise Refusal("It reads every round's labels already, so rows would repeat. Turn this off.", "accumulate")
 
     def gives(self, shape: Shape) -> Shape:
         return Shape(frozenset({PROMPT, "messages", LABELLED_BY, *self.columns}))

@@ -10,13 +10,13 @@ from rewards.refusals import Refusal
 from rewards.registry import Needs
 from rewards.types import Completion, Example
 from workers.methods.stages.bench import Bench
+from workers.methods.stages.replies import is_cut_off
 from workers.methods.stages.slot import MakesData, ReadsData, Shape
 from workers.rows import (
     CAME_FROM,
     CHOSEN,
     COMPLETION,
     CONSISTENCY,
-    CUT_OFF,
     LABELLED_BY,
     OF_ONE_REPLY,
     REJECTED,
@@ -77,7 +77,7 @@ class Vote(MakesData, ReadsData):
             bench.note(why, count)
 
     def _answer(self, row: Example, text: str) -> str:
-        if row.value(CUT_OFF) is True:
+        if is_cut_off(row):
             return ""
         if not self.answer_pattern:
             return stated_answer(text)
