@@ -1,4 +1,4 @@
-"""`gradeloop methods try`, for the entries that are stages. It is called in this process, to spare the engine's starts."""
+"""`gradeloop methods try` for the entries that are stages, called in this process to spare the engine its starts."""
 
 import json
 from types import SimpleNamespace
