@@ -22,8 +22,8 @@ EVERY_KIND = [
     (kind, has_reward)
     for kind, objective in OBJECTIVES.classes.items()
     for has_reward in ((True,) if objective.needs_reward else (False, True))
-    # These differ from SFT only in their loss.
-    if kind not in ("dft", "rft", "rift", "offline_grpo") or not has_reward
+    # A reward makes the same difference to the others as to SFT, or none.
+    if not has_reward or objective.has_rollouts or kind in ("sft", "evaluate")
 ]
 
 
@@ -54,6 +54,8 @@ def test_every_address_of_a_run_answers_and_all_that_its_dashboard_links_to_open
 
     linked = set(re.findall(r'href="([^"?#]+)', researcher.get(run.get_absolute_url()).text))
     assert {answers[address] for address in linked & answers.keys()} == {200}
+    if not run.has_scored_rollouts:
+        assert {answers[f"/runs/{run.pk}/{page}/"] for page in ("review", "audit", "agreement", "labels")} == {404}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from webapp.forms.base import Form
 from webapp.forms.datasets import within_upload_limit
 from webapp.importers.label_studio.choices import StudioChoices, guessed_fields, role_options, roles_of, unit_of
 from webapp.importers.labels import MAX_BYTES, MAX_ITEMS, MAX_LABELS, LabelFile, ReadLabels
-from webapp.models import LabelUpload, Run
+from webapp.models import LabelUpload
+from webapp.queries.queue_settings import reviewable_runs
 
 PREVIEWED_ROWS = 1_000
 _ROLE = "role-"
@@ -40,7 +41,7 @@ class LabelChoicesForm(Form):
 
     name = forms.CharField(label="Queue name", max_length=120, required=False)
     run = forms.ModelChoiceField(
-        Run.objects.filter(archived=False, reward_version__isnull=False),
+        reviewable_runs().filter(archived=False),
         label="Attach to a run",
         required=False,
         empty_label="None",

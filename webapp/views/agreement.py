@@ -12,6 +12,8 @@ from webapp.queries.agreement_cases import Case
 from webapp.queries.disagreements import disagreements
 from webapp.queries.label_scope import Scope
 from webapp.review.comparable import Question
+from webapp.run_checks import require_scored_rollouts
+from webapp.views.offered import offered_if
 
 _DISAGREEMENTS_A_PAGE = 10
 _PAIRS_UNFOLDED = 12
@@ -28,6 +30,7 @@ def of_queue(request: SignedInRequest, pk: int) -> HttpResponse:
 
 @allow(RESEARCHERS)
 @vary_on_headers("HX-Request")
+@offered_if(require_scored_rollouts)
 def of_run(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     return _page(request, Scope(run), {"run": run, "frame": "runs/run_page.html"})

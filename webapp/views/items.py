@@ -19,6 +19,8 @@ from webapp.queries.item_labels import histories, side_by_side
 from webapp.queries.labelled import Labelled
 from webapp.queries.queue_progress import disputed
 from webapp.review.readings import common_ground
+from webapp.run_checks import require_scored_rollouts
+from webapp.views.offered import refusal_page
 
 
 @allow(RESEARCHERS)
@@ -95,6 +97,8 @@ def adjudicate(request: SignedInRequest, pk: int, item_id: int | None = None) ->
 @vary_on_headers("HX-Request")
 def send_rollout(request: SignedInRequest, rollout_id: int) -> HttpResponse:
     rollout = get_object_or_404(Rollout.objects.select_related("group__run"), pk=rollout_id)
+    if refused := refusal_page(request, rollout.group.run, require_scored_rollouts):
+        return refused
     form = SendForm(_posted(request), rollout.group.run, auto_id="send_%s")
     context = {"run": rollout.group.run, "rollout": rollout, "form": form}
     if form.is_valid():

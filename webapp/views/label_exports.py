@@ -19,7 +19,9 @@ from webapp.queries.command_files import agreement_rows, audit_rows, audited_mea
 from webapp.queries.label_records import item_records
 from webapp.queries.label_scope import Scope
 from webapp.queries.training_rows import preference_rows, sft_rows
+from webapp.run_checks import require_scored_rollouts
 from webapp.views.downloads import streamed_download
+from webapp.views.offered import offered_if
 
 _ROWS_A_CHUNK = 200
 
@@ -33,6 +35,7 @@ def of_queue(request: SignedInRequest, pk: int) -> HttpResponseBase:
 
 @allow(RESEARCHERS)
 @vary_on_headers("HX-Request")
+@offered_if(require_scored_rollouts)
 def of_run(request: SignedInRequest, pk: int) -> HttpResponseBase:
     run = get_object_or_404(Run, pk=pk)
     return _answer(request, Scope(run), {"run": run, "frame": "runs/run_page.html"})

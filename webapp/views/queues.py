@@ -17,6 +17,8 @@ from webapp.models import Group, Label, Queue
 from webapp.queries import queue_progress
 from webapp.queries.dashboard import dashboard_runs
 from webapp.queries.queue_settings import reviewable_runs
+from webapp.run_checks import require_scored_rollouts
+from webapp.views.offered import offered_if
 
 _ROWS_A_PAGE = 50
 
@@ -29,6 +31,7 @@ def queues(request: SignedInRequest) -> HttpResponse:
 
 
 @allow(RESEARCHERS)
+@offered_if(require_scored_rollouts)
 def run_queues(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
     listed = queue_progress.listed(run.queues.order_by("archived", "-pk"))
