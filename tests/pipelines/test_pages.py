@@ -113,7 +113,7 @@ def test_the_diagram_follows_each_wire_to_the_round_that_it_comes_from(researche
         "Held-out score Greedy answers, scored To come "
         "Reads data from Riddles v1; model from train; reward from Exact v1.",
     ]
-    assert each("text", now) == ["next round", "from round 1"]
+    assert each("text", now) == ["next round", "data", "data", "data", "model", "from round 1"]
     first = each("li", part(researcher, pipeline, "diagram", "?round=1"))
     assert first[6] == "train Train: DPO Done 7 steps Reads data from vote; data from review; model from some/model."
     assert "Stages of round 3" in part(researcher, pipeline, "diagram", "?round=99")

@@ -17,7 +17,7 @@ _GIVEN_HEIGHT, _GIVEN_GAP = 32, 6
 _STAGE_HEIGHT, _STAGE_GAP = 48, 18
 _GIVEN_NOUNS = {"data": "Dataset", "model": "Model", "reward": "Reward"}
 _ON_THE_LEFT = ("data", "labels")
-_STRAIGHT_AT = {"data": 21, "labels": 45, "model": 69, "reward": 93}
+_STRAIGHT_AT = {"data": 21, "labels": 72, "model": 130, "reward": 188}
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Route:
     start: tuple[int, int]
     label: str = ""
     label_at: tuple[int, int] = (0, 0)
+    is_short: bool = False  # Too short for its pattern to show, so its kind is written beside it.
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def gutter(boxes: Sequence[Box], bundles: Sequence[Bundle], outward: int) -> Gut
 
 def straight_down(kind: str, source: Box, reader: Box, x: int) -> Route:
     start, end = source.top + source.height, reader.top
-    return Route(kind, f"M{x} {start}V{end - _ARROW}", f"M{x} {end}l-4 -{_ARROW}h8z", (x, start))
+    return Route(kind, f"M{x} {start}V{end - _ARROW}", f"M{x} {end}l-4 -{_ARROW}h8z", (x, start), is_short=True)
 
 
 def _span(bundle: Bundle) -> int:
