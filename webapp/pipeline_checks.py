@@ -47,6 +47,8 @@ def check_amendment(pipeline: Pipeline, spec: PipelineSpec) -> None:
         raise Refusal("Stages have run with the present model. Clone the pipeline to start from another.", "model")
     if current and spec.rounds < current.round:
         raise Refusal(f"It has reached round {current.round}. Allow at least that many.", "rounds")
+    if current and current.queue and not current.is_over and spec.base_run.seed != pipeline.spec.base_run.seed:
+        raise Refusal("The seed chose what experts have been asked. Keep the seed until that stage is over.", "seed")
     check_pipeline(spec, pipeline.datasets, pipeline.rewards)
 
 

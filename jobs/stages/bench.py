@@ -18,6 +18,7 @@ from webapp.models import DatasetVersion, Errand, Queue, RewardVersion, Run, Spl
 from webapp.queries.judgements import judgement_of
 from webapp.queries.labelled import labelled
 from webapp.queries.labelled_examples import labelled_examples
+from webapp.queries.rounds import items_answered_by
 from workers.examples import ExampleFile
 from workers.judgements import Asking, Judgement, Question
 from workers.methods.objectives.frozen import Embed, Evaluate, Sample
@@ -111,8 +112,9 @@ class WorkerBench:
         return [answered.get(self._stage.asked.get(key)) for key in keys]
 
     def asked_before(self) -> set[str]:
-        items = (each for queue in self.inputs.queues(self._stage.name) for each in labelled(queue.items.all()))
-        return {prompt_key(Example(prompt=each.item.prompt)) for each in items if each.deciding}
+        """As of the stage's start. A late label would otherwise change its questions while experts answer them."""
+        items = items_answered_by(self._stage.started_at, self.inputs.queues(self._stage.name))
+        return {prompt_key(Example(prompt=prompt)) for prompt in items.values_list("prompt", flat=True)}
 
     def labelled_rows(self, form: Literal["pairs", "demonstrations"], queues: Sequence[int]) -> list[Example]:
         wired = [queue for name in self.inputs.names("labels") for queue in self.inputs.queues(name)]

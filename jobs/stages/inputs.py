@@ -17,7 +17,9 @@ class Inputs:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._pipeline = stage.pipeline
-        self._spec = stage.pipeline.spec
+        # The stage keeps the wires that it began with, though later rounds may have been given others.
+        stages = (stage.method if at == stage.position else each for at, each in enumerate(stage.pipeline.spec.stages))
+        self._spec = stage.pipeline.spec.model_copy(update={"stages": tuple(stages)})
         self._before = [each for each in stage.pipeline.stages.select_related("run", "queue") if each.is_over]
 
     def names(self, product: Product) -> tuple[str, ...]:

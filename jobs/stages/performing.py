@@ -41,6 +41,8 @@ def _outputs(stage: Stage, bench: WorkerBench) -> dict[str, Any]:
 
 def _score(stage: Stage, bench: WorkerBench) -> dict[str, Any]:
     spec = stage.pipeline.spec
+    if spec.score == "never":
+        return {"skipped_because": "Held-out scoring was turned off."}
     for earlier in bench.inputs.scores():
         if earlier.run and earlier.run.spec.model == bench.inputs.model() and not stage.run:
             bench.note(

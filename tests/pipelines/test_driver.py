@@ -1,59 +1,40 @@
 """How a pipeline waits, fails, stops and goes on. Most of these start from stored pairs, and so need no model."""
 
 import shutil
-import threading
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from jobs.errands import perform_next_stage
 from jobs.reconciler import reconcile
 from rewards.refusals import Refusal
 from tests.support import records
-from tests.support.pipelines import launch, rows_of, stage, work
+from tests.support.pipelines import (
+    NO_SCORE,
+    PAIRS,
+    REVIEW,
+    as_a_worker,
+    by_experts,
+    label,
+    launch,
+    rows_of,
+    stage,
+    work,
+)
 from webapp.actions.attempts import end_attempt
 from webapp.actions.errands import claim_errand
-from webapp.actions.labels import record_label
 from webapp.actions.pipelines import amend_pipeline, go_on_early, resume_pipeline, stop_pipeline
 from webapp.actions.runs import resume_run, stop_run
 from webapp.actions.stage_work import StageLost, finish_stage
 from webapp.models import DeviceLease, Errand, Outcome, Queue, Role, Run
 from webapp.queries.rounds import pipeline_result
-from webapp.review.answers import Answers
 from workers.staging.file import spec_from
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-PAIRS = [
-    {"prompt": f"Riddle {number}", "answer": "2", "chosen": "1", "rejected": "2", "consistency": number / 10}
-    for number in range(1, 11)
-]
-REVIEW = {"name": "review", "kind": "coact_review", "budget": 3, "unfamiliar_share": 0}
-SECOND_IS_RIGHT = Answers(correct_replies=(False, True), ranks=(2, 1))
-NO_SCORE = {"score": "never"}
-
 
 def reviewing(rounds=1, **settings):
     return work(launch("a/model", {"stages": [REVIEW], "rounds": rounds, **NO_SCORE, **settings}, PAIRS))
-
-
-def label(items):
-    for item in items:
-        record_label(item, "ada", SECOND_IS_RIGHT, blind=True)
-
-
-def as_a_worker(pipeline):
-    """Only what a worker does by itself: its reconciler, and the errands that this starts."""
-    reconcile()
-    while perform_next_stage(threading.Event()):
-        pass
-    pipeline.refresh_from_db()
-    return pipeline.state
-
-
-def by_experts(made):
-    return [row for row in rows_of(made.dataset_version) if row.fields.get("labelled_by") == "experts"]
 
 
 def test_a_waiting_stage_holds_nothing_and_goes_on_when_its_budget_is_met():

@@ -1,11 +1,17 @@
 """Whole pipelines, through the real actions, errands, supervisor and engine, in this process."""
 
+import threading
+
 from benchmarks.warm_engine import warm_engine
+from jobs.errands import perform_next_stage
+from jobs.reconciler import reconcile
 from jobs.stages.following import work_until_at_rest
 from jobs.stages.oracle import ScriptedOracle
 from tests.support import records
+from webapp.actions.labels import record_label
 from webapp.actions.pipelines import launch_pipeline
 from webapp.models import Split
+from webapp.review.answers import Answers
 from workers.examples import ExampleFile
 from workers.staging.file import spec_from
 
@@ -25,6 +31,13 @@ BRIEF_COACT = {
         "train": {"learning_rate": 1e-3, "objective": {"epochs": 1}},
     },
 }
+PAIRS = [
+    {"prompt": f"Riddle {number}", "answer": "2", "chosen": "1", "rejected": "2", "consistency": number / 10}
+    for number in range(1, 11)
+]
+REVIEW = {"name": "review", "kind": "coact_review", "budget": 3, "unfamiliar_share": 0}
+SECOND_IS_RIGHT = Answers(correct_replies=(False, True), ranks=(2, 1))
+NO_SCORE = {"score": "never"}
 
 
 def launch(model, settings, rows=ROWS, datasets=None, rewards=None, user=None, name="Riddles"):
@@ -48,3 +61,21 @@ def stage(pipeline, name, round_number=1):
 
 def rows_of(version):
     return list(ExampleFile(version.path(Split.TRAIN)))
+
+
+def label(items):
+    for item in items:
+        record_label(item, "ada", SECOND_IS_RIGHT, blind=True)
+
+
+def as_a_worker(pipeline):
+    """Only what a worker does by itself: its reconciler, and the errands that this starts."""
+    reconcile()
+    while perform_next_stage(threading.Event()):
+        pass
+    pipeline.refresh_from_db()
+    return pipeline.state
+
+
+def by_experts(made):
+    return [row for row in rows_of(made.dataset_version) if row.fields.get("labelled_by") == "experts"]

@@ -1,7 +1,9 @@
 """Moves a pipeline on. All that it goes by is in the database, so anyone may call it, at any time, and again."""
 
+import logging
 from typing import Literal
 
+from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 from pydantic import BaseModel
 
@@ -12,6 +14,8 @@ from webapp.models.pipelines import LIVE, SCORE
 from webapp.queries.assignments import open_items
 from webapp.queries.rounds import ending, next_place
 from webapp.text import storable
+
+logger = logging.getLogger(__name__)
 
 # What a stage's run is doing while its pipeline has nothing to do but follow.
 _FOLLOWED = {
@@ -35,6 +39,19 @@ def advance_pipelines() -> None:
 
 
 def advance(pipeline_id: int) -> None:
+    """One that cannot be moved on fails. Left live, it would be tried for ever, and hold up all the others."""
+    try:
+        _advance(pipeline_id)
+    except (OperationalError, InterfaceError):  # The database is busy or away, which passes.
+        raise
+    except Exception as error:
+        logger.exception("Pipeline %d could not go on", pipeline_id)
+        with locked(pipeline_id) as pipeline:
+            if pipeline.is_live:
+                move_pipeline(pipeline, PipelineState.FAILED, f"It met an unexpected error: {error}")
+
+
+def _advance(pipeline_id: int) -> None:
     with locked(pipeline_id) as pipeline:
         if not pipeline.is_live:
             return

@@ -9,6 +9,7 @@ from rewards.refusals import Refusal
 from webapp.actions.advancing import advance, perform
 from webapp.actions.errands import cancel_errand
 from webapp.actions.pipeline_states import locked, move_pipeline
+from webapp.actions.queues import change_queue
 from webapp.actions.runs import resume_run, stop_run
 from webapp.models import DatasetVersion, Pipeline, PipelineState, RewardVersion, Run, RunState, Stage, StageState, User
 from webapp.pipeline_checks import check_amendment, check_pipeline
@@ -81,25 +82,41 @@ def go_on_early(stage: Stage) -> None:
 
 
 def amend_pipeline(pipeline: Pipeline, spec: PipelineSpec, name: str = "") -> None:
-    """New settings for what is still to come, an unfinished stage included. It then goes on."""
+    """New settings for what is still to come, an unfinished stage included until it asks experts. It then goes on."""
     with locked(pipeline.pk) as pipeline:
         before, stage = pipeline.spec, pipeline.stages.last()
         check_amendment(pipeline, spec)
         pipeline.definition, pipeline.name = _definition(spec), storable(name or pipeline.name)[:120]
         pipeline.save(update_fields=["definition", "name"])
-        if stage and not stage.is_over:
+        if set(spec.experts) != set(before.experts):
+            _hand_queues_to(pipeline, list(User.objects.filter(username__in=spec.experts)))
+        # With other settings, a stage that has a queue would choose other questions, and its labels would be lost.
+        if stage and not stage.is_over and not stage.queue:
             method = spec.stages[stage.position] if stage.method else None
-            if (method, spec.base_run, spec.models) != (stage.method, before.base_run, before.models):
+            is_unwanted = method is None and spec.score == "never"
+            if is_unwanted or (method, spec.base_run, spec.models) != (stage.method, before.base_run, before.models):
                 _start_afresh(stage, storable(method.model_dump(mode="json")) if method else None)
         resume_pipeline(pipeline)
 
 
 def _start_afresh(stage: Stage, definition: dict[str, Any] | None) -> None:
-    """Its run was for other settings. Its queue is kept, with all that experts have done."""
+    """Its run was for other settings."""
     Run.objects.filter(stage=stage).update(archived=True)
     stage.definition, stage.run, stage.errand = definition, None, None
     stage.state, stage.reason, stage.ended_at = StageState.WORKING, "", None
     stage.save()
+
+
+def _hand_queues_to(pipeline: Pipeline, experts: list[User]) -> None:
+    """Each stage's latest queue, since the next round's takes its experts from that."""
+    latest = {stage.position: stage for stage in pipeline.stages.filter(queue__isnull=False)}
+    for stage in latest.values():
+        assert stage.queue
+        if stage.is_over:
+            stage.queue.experts.set(experts)
+        else:
+            overlap = min(stage.queue.overlap, max(len(experts), 1))
+            change_queue(stage.queue, stage.queue.name, stage.queue.questions, experts, overlap=overlap)
 
 
 def _definition(spec: PipelineSpec) -> dict[str, Any]:

@@ -54,10 +54,12 @@ def open_stage_queue(stage: Stage, errand: Errand, questions: Mapping[str, Quest
     with _holding(stage, errand) as held:
         pipeline = held.pipeline
         earlier = Queue.objects.filter(stage__pipeline=pipeline, stage__position=held.position).first()
-        experts = list(User.objects.filter(username__in=pipeline.spec.experts))
+        active = User.objects.filter(is_active=True)
+        experts = list(active.filter(pk__in=earlier.experts.all()) if earlier else ())
+        experts = experts or list(active.filter(username__in=pipeline.spec.experts))
         guidelines = asking.guidelines
         if earlier and getattr(earlier.stage.method, "guidelines", "") == guidelines:
-            experts, guidelines = list(earlier.experts.all()) or experts, earlier.guidelines
+            guidelines = earlier.guidelines
         overlap = min(asking.overlap, max(len(experts), 1))
         held.queue = create_queue(
             None,

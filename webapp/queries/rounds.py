@@ -1,9 +1,13 @@
 """Where a pipeline goes next, and how it has done in each round."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from webapp.models import Pipeline, PipelineState, Stage, StageState
+from django.db.models import QuerySet
+
+from webapp.models import Item, Label, LabelKind, Pipeline, PipelineState, Queue, Stage, StageState
 from webapp.queries.assignments import labels_spent
 
 
@@ -69,6 +73,13 @@ def round_results(pipeline: Pipeline) -> list[RoundResult]:
         model = stage.model_path or model
         results[stage.round] = RoundResult(stage.round, stage.score, labels, model)
     return list(results.values())
+
+
+def items_answered_by(moment: datetime, queues: Sequence[Queue]) -> QuerySet[Item]:
+    """Labels are never changed, only superseded, so those of any moment can be told."""
+    given = Label.objects.filter(item__queue__in=queues, created_at__lte=moment, withdrawn=False)
+    standing = given.exclude(successor__created_at__lte=moment).exclude(kind=LabelKind.REPEAT)
+    return Item.objects.filter(pk__in=standing.filter(definition__declined__isnull=True).values("item"))
 
 
 def pipeline_result(pipeline: Pipeline) -> dict[str, Any]:

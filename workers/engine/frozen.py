@@ -63,9 +63,12 @@ class _Frozen(Course):
             self._report_step(time.perf_counter() - started, metrics, groups)
             if self._job.reward and (failure := self._unscored_failure(groups or [], _UNSCORED_ADVICE)):
                 raise failure
-            # Steps that a failing reward left unscored are not saved until it recovers, so a retry does them again.
-            if not self._unscored_steps or self._step == self._spec.steps:
-                self._save_checkpoint()
+            self._save_checkpoint()
+
+    def _save_checkpoint(self) -> None:
+        """Steps that a failing reward left unscored are not saved until it recovers, so a retry does them again."""
+        if not self._unscored_steps or self._step == self._spec.steps:
+            super()._save_checkpoint()
 
     def _write_checkpoint(self) -> Path:
         written = self._folder.scratch_path(self._number) / "checkpoint"
