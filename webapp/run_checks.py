@@ -12,8 +12,8 @@ def require_training(run: Run) -> None:
 def require_steering(run: Run) -> None:
     if not run.is_steered:
         raise Refusal(
-            f"This run ({run.objective.title}) does not learn from a reward, so it has none to switch, replay or "
-            "improve. A GRPO run has."
+            f"This run ({run.objective.title}) does not learn from a reward that scores its own rollouts, so there is "
+            "none to switch, replay or improve."
         )
 
 

@@ -148,6 +148,8 @@ def test_a_finished_model_can_be_trained_on_and_is_known_by_its_run(researcher):
     assert run.spec.model == str(settings.ENV.folder("runs").resolve() / first.key.hex / "checkpoints" / "step-2")
     assert (run.name, run.reward_version) == ("The sft run, then GRPO on Sums", reward)
     assert re.search(f'href="/runs/{first.pk}/"[^>]*>The sft run</a>', second.text)
+    student = queued_run("distillation", objective={"teacher": str(first.output_path)})
+    assert f'taught by <a href="/runs/{first.pk}/">The sft run</a>' in researcher.get(student.get_absolute_url()).text
 
 
 def test_a_finished_reward_model_can_be_saved_as_a_reward(researcher):

@@ -18,6 +18,7 @@ from webapp.models.versions import Named
 from workers.concealment import Concealed, places_of
 from workers.examples import ExampleFile
 from workers.folder import RunFolder
+from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.grpo import Grpo
 from workers.methods.objectives.slot import OBJECTIVES, Objective
 from workers.spec import RunSpec
@@ -125,6 +126,12 @@ class Run(Named):
     def model_run(self) -> "Run | None":
         """The run that trained the model which this one starts from."""
         return Run.that_trained(self.definition["model"])
+
+    @property
+    def teacher_runs(self) -> list["Run"]:
+        """Those that trained its teachers."""
+        teachers = self.objective.models if isinstance(self.objective, Distillation) else ()
+        return [run for run in map(Run.that_trained, teachers) if run]
 
     @property
     def model_name(self) -> str:
