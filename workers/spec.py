@@ -178,9 +178,7 @@ class RunSpec(BaseModel):
     @field_validator("model")
     @classmethod
     def _model_is_one_line(cls, model: str) -> str:
-        if not model.isprintable():
-            raise ValueError(f"Use one line of plain text, such as {STARTER_MODEL}.")
-        return model
+        return one_line_model(model)
 
     @field_validator("hidden_reference")
     @classmethod
@@ -242,6 +240,12 @@ SLOTS: dict[str, Registry[Any]] = {
     "loss": LOSSES,
 }
 LIST_SLOTS = frozenset({"filters", "shapers"})
+
+
+def one_line_model(model: str) -> str:
+    if not model.isprintable():
+        raise ValueError(f"Use one line of plain text, such as {STARTER_MODEL}.")
+    return model
 
 
 def checked_settings(values: dict[str, Any]) -> RunSpec:

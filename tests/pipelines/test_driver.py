@@ -104,7 +104,7 @@ def test_a_stages_run_and_its_pipeline_stop_and_resume_together():
 
     end_attempt(records.claimed(run), Outcome.FAILED, "It ran out of memory.", "Use less.")
     assert as_a_worker(pipeline) == "failed"
-    assert pipeline.reason == "“dpo” failed. It ran out of memory. Use less."
+    assert pipeline.reason == "“dpo” failed. It ran out of memory.\nUse less."
     resume_run(run)
     assert as_a_worker(pipeline) == "running"
     stop_pipeline(pipeline)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from webapp.actions.errands import start_errand
 from webapp.actions.pipeline_states import locked, move_pipeline
-from webapp.models import ErrandState, Pipeline, PipelineState, RunState, Stage, StageState
+from webapp.models import ErrandState, Pipeline, PipelineState, Run, RunState, Stage, StageState
 from webapp.models.pipelines import LIVE, SCORE
 from webapp.queries.assignments import open_items
 from webapp.queries.rounds import ending, next_place
@@ -65,7 +65,7 @@ def _advance(pipeline_id: int) -> None:
         elif stage.state == StageState.WORKING and stage.errand and stage.errand.state == ErrandState.FAILED:
             _fail(pipeline, stage, stage.errand.error)
         elif stage.state == StageState.RUNNING and stage.run and stage.run.state == RunState.FAILED:
-            _fail(pipeline, stage, f"{stage.run.reason} {stage.run.advice}".strip())
+            _fail(pipeline, stage, _failure_of(stage.run))
         elif stage.state == StageState.RUNNING and stage.run and stage.run.state == RunState.STOPPED:
             move_pipeline(pipeline, PipelineState.STOPPED, f"The run of “{stage.name}” was stopped.")
         else:
@@ -108,6 +108,13 @@ def _begin_next(pipeline: Pipeline, last: Stage | None) -> None:
         definition=method and storable(method.model_dump(mode="json")),
     )
     perform(pipeline, stage)
+
+
+def _failure_of(run: Run) -> str:
+    instead = (
+        " In a pipeline, “Change settings” takes the place of a clone." if "clone" in run.advice.casefold() else ""
+    )
+    return f"{run.reason}\n{run.advice}{instead}".strip()
 
 
 def _fail(pipeline: Pipeline, stage: Stage, reason: str) -> None:

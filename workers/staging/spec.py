@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rewards.refusals import suggestion
 from workers.methods.stages.slot import STAGES, START, Stage, check_name
-from workers.spec import STARTER_MODEL, RunSpec, checked_settings
+from workers.spec import STARTER_MODEL, RunSpec, checked_settings, one_line_model
 
 # The settings of a run that a pipeline can give to all of its runs.
 SHARED = (
@@ -62,9 +62,7 @@ class PipelineSpec(BaseModel):
     @field_validator("model")
     @classmethod
     def _model_is_one_line(cls, model: str) -> str:
-        if not model.isprintable():
-            raise ValueError(f"Use one line of plain text, such as {STARTER_MODEL}.")
-        return model
+        return one_line_model(model)
 
     @field_validator("models")
     @classmethod
