@@ -91,3 +91,26 @@ def test_a_held_out_score_that_fails_can_be_turned_off():
     amend(pipeline, stages=stages, rounds=1)
     assert as_a_worker(pipeline) == "succeeded"
     assert [each.state for each in pipeline.stages.all()] == ["skipped", "done"]
+
+
+def test_a_large_queue_is_opened_in_few_queries_since_other_writers_wait_for_it(django_assert_max_num_queries):
+    rows = [PAIRS[0] | {"prompt": f"Riddle {number}", "rejected": f"Wrong {number}"} for number in range(500)]
+    pipeline = launch("a/model", {"stages": [AT_RANDOM | {"budget": 400}], **NO_SCORE}, rows)
+    with django_assert_max_num_queries(200):
+        assert as_a_worker(pipeline) == "waiting"
+    asked = stage(pipeline, "review").queue.items.filter(replies__position=1).values_list("prompt", "replies__text")
+    assert [prompt[0]["content"].split()[1] == reply.split()[1] for prompt, reply in asked] == [True] * 400
+
+
+@pytest.mark.parametrize(
+    "train", [{"recipe": "dpo"}, {"recipe": "on-policy-distillation", "objective": {"teacher": "a/b"}}]
+)
+def test_a_stage_that_needs_no_reward_trains_on_data_that_the_pipelines_reward_cannot_read(train):
+    other = records.make_dataset([row | {"prompt": f"Other {row['prompt']}"} for row in PAIRS], "Other")
+    rewards = {"start": records.make_reward({"kind": "exact_match", "column": "tier"})}
+    for data, reward in (("other", None), ("start", rewards["start"])):
+        rows = [row | {"tier": "easy"} for row in PAIRS]
+        pipeline = launch("a/model", {"stages": [train | {"data": data}], **NO_SCORE}, rows, {"other": other}, rewards)
+        as_a_worker(pipeline)
+        assert pipeline.stages.get().errand.error == ""
+        assert pipeline.stages.get().run.reward_version == reward

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.bench import column_of, prompts_of
 from tests.support.pipelines import ROWS, launch, rows_of, stage, work
+from tests.support.tiny_judges import save_tiny_embedding_model
 from workers.records import read_trace
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -88,7 +89,7 @@ def test_isopros_buffer_only_grows_and_its_weaker_tier_counts_for_more(guessing_
     # Greedily the model says 1, so it starts at 1/2 on the mixed tier and at 0 on the weak one.
     kinds = [("1", "mixed"), ("2", "mixed"), ("2", "weak"), ("1", "unseen")]
     rows = [{"prompt": f"Riddle {at}", "answer": answer, "tier": tier} for at, (answer, tier) in enumerate(kinds * 20)]
-    stages = {"draw": {"leave_out": ["unseen"]}, "sample": {"samples": 6}}
+    stages = {"draw": {"leave_out": ["unseen"]}, "sample": {"samples": 6}, "train": {"kl_weight": 0.1}}
     pipeline = finished(guessing_model, "isopro", stages, rows, rounds=2, score="ends")
     first, second = (Counter(prompts_of(made_by(pipeline, "buffer", number))) for number in (1, 2))
     assert first == +Counter(right_answers(made_by(pipeline, "sample", 1)))
@@ -102,6 +103,9 @@ def test_isopros_buffer_only_grows_and_its_weaker_tier_counts_for_more(guessing_
     assert weights["mixed"] / weights["weak"] == pytest.approx(1 - baseline["mixed"])
     assert 0 < baseline["mixed"] < 1
     assert follows(train, stage(pipeline, "train", 1).run)
+    # The KL is from the starting model, and not from where the round began.
+    first_kl, second_kl = (run.metrics.first().values["kl"] for run in (stage(pipeline, "train", 1).run, train))
+    assert abs(first_kl) < second_kl / 10
 
 
 def test_nebula_narrows_its_supervised_stages_then_takes_medium_prompts_then_distils(guessing_model, tmp_path):
@@ -111,15 +115,16 @@ def test_nebula_narrows_its_supervised_stages_then_takes_medium_prompts_then_dis
     stages = {
         "grade": {"low": 0.3},
         "deduplicate": {"near": False},
-        "select": {"count": 10, "embedder": ""},
+        "select": {"count": 10, "embedder": str(save_tiny_embedding_model(tmp_path / "embedder"))},
         "grpo": BRIEF_GRPO,
-        "distil": {"steps": 1, "evaluate": False},
+        "distil": {"steps": 1, "evaluate": False, "objective": {"teachers": {"words": "sft-all"}}},
     }
     pipeline = finished(guessing_model, "nebula", stages, rows, models={"teacher": str(teacher)})
     runs = [stage(pipeline, name).run for name in ("sft-all", "sft-harder", "sft-hardest", "grpo", "distil")]
     selected, _, hardest, medium, _ = (rows_of(run.dataset_version) for run in runs)
     assert all(map(follows, runs[1:], runs))
     assert stage(pipeline, "responses").run.spec.model == runs[-1].spec.objective.teacher == str(teacher)
+    assert runs[-1].spec.objective.teachers == {"words": str(runs[0].folder.output_path())}
 
     assert Counter(column_of(selected, "domain")) == {"sums": 5, "words": 5}
     assert column_of(selected, "completion") == column_of(selected, "reference")

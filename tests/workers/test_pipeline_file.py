@@ -58,6 +58,7 @@ def test_a_templates_stages_are_changed_by_name():
         ({"stages": [{"kind": "sft"}]}, 'Write kind = "train" and recipe = "sft"'),
         ({"stages": [{"kind": "shuffle"}]}, "There is no kind “shuffle”"),
         ({"stages": [{"kind": "draw", "name": "start"}]}, "Choose another name"),
+        ({"stages": {"review": {"budget": 5}}}, "name the `template` that these change"),
         ({"stages": []}, "from 1 to 40 stages"),
     ],
 )

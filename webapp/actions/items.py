@@ -11,6 +11,9 @@ from rewards.criteria import Criterion
 from webapp.models import Item, Queue, Reply, Rollout, RubricVersion, Stream
 from webapp.review.scores import rubric_term
 from webapp.text import storable
+from workers.judgements import Question
+
+_ROWS_A_QUERY = 500
 
 
 def add_rollouts(queue: Queue, rollouts: Sequence[Rollout], stream: Stream, **choice: Any) -> tuple[Item, bool]:
@@ -49,8 +52,32 @@ def add_texts(
 
 
 @transaction.atomic
+def add_questions(queue: Queue, questions: Sequence[Question]) -> list[Item]:
+    """Distinct ones, to a new queue. All at once, since on SQLite every other writer waits meanwhile."""
+    items = []
+    for question in questions:
+        prompt = [message.model_dump(mode="json") for message in question.example.prompt]
+        values = {"prompt": prompt, "reference": question.example.reference, "criteria_definition": []}
+        choice = {"stream": Stream.TARGETED, "selector": question.selector, "why": question.why}
+        fingerprint = _fingerprint(["", values, list(question.replies)])
+        items.append(Item(queue=queue, fingerprint=fingerprint, **storable(values | choice)))
+    Item.objects.bulk_create(items, _ROWS_A_QUERY)
+    replies = (
+        Reply(item=item, position=position, text=storable(text))
+        for item, question in zip(items, questions, strict=True)
+        for position, text in enumerate(question.replies)
+    )
+    Reply.objects.bulk_create(replies, _ROWS_A_QUERY)
+    return items
+
+
+def _fingerprint(identity: Any) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+@transaction.atomic
 def _add(queue: Queue, identity: Any, replies: list[Reply], values: dict[str, Any]) -> tuple[Item, bool]:
-    fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    fingerprint = _fingerprint(identity)
     item, is_new = Item.objects.get_or_create(queue=queue, fingerprint=fingerprint, defaults=storable(values))
     if is_new:
         for position, reply in enumerate(replies):

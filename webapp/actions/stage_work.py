@@ -6,14 +6,16 @@ from typing import Any
 
 from django.utils import timezone
 
+from rewards.refusals import Refusal
 from rewards.spec import RewardSpec
 from webapp.actions.datasets import save_version
-from webapp.actions.items import add_texts
+from webapp.actions.items import add_questions
 from webapp.actions.pipeline_states import locked
 from webapp.actions.queues import archive_queue, create_queue
 from webapp.actions.rewards import save_reward
 from webapp.actions.runs import launch_run
-from webapp.models import Dataset, DatasetVersion, Errand, Queue, RewardVersion, Stage, StageState, Stream, User
+from webapp.models import Dataset, DatasetVersion, Errand, Queue, RewardVersion, Stage, StageState, User
+from webapp.preflight import check_reward
 from webapp.queries.assignments import open_items
 from webapp.queries.names import free_name
 from webapp.review.questions import Questions
@@ -45,6 +47,11 @@ def start_stage_run(
     with _holding(stage, errand) as held:
         if dataset.pk is None:
             dataset = _save_dataset(held, dataset, f"{held.name}, input", archived=True)
+        if reward and spec.objective.trains and not spec.objective.needs_reward:
+            try:
+                check_reward(spec, dataset, reward)
+            except Refusal:  # It would only have been charted, and the pipeline's wiring did not promise that.
+                reward = None
         held.run = launch_run(spec, dataset, reward, _titled(held, str(held)), held.pipeline.created_by)
         held.state = StageState.RUNNING
 
@@ -72,7 +79,8 @@ def open_stage_queue(stage: Stage, errand: Errand, questions: Mapping[str, Quest
             budget=len(questions) * overlap,
             audit_share=0,
         )
-        held.asked = {key: _add_item(held.queue, question) for key, question in questions.items()}
+        items = add_questions(held.queue, list(questions.values()))
+        held.asked = {key: item.pk for key, item in zip(questions, items, strict=True)}
         held.state = StageState.WAITING
 
 
@@ -137,9 +145,3 @@ def _questions(asking: Asking, replies: int) -> Questions:
     return Questions.model_validate(
         {"unit": unit, "each_correct": asking.task != "prefer", "show_reference": asking.show_reference}
     )
-
-
-def _add_item(queue: Queue, question: Question) -> int:
-    prompt = [message.model_dump(mode="json") for message in question.example.prompt]
-    why: dict[str, Any] = {"selector": question.selector, "why": question.why}
-    return add_texts(queue, prompt, question.replies, Stream.TARGETED, question.example.reference, **why)[0].pk

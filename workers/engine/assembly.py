@@ -16,7 +16,6 @@ from workers.engine.vllm_sampler import VllmSampler
 from workers.events import Activity, Notice
 from workers.folder import RunFolder
 from workers.pipeline import Pipeline
-from workers.spec import RunSpec
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,10 @@ class Assembly:
     train: FittedExamples
     held_out: FittedExamples | None
     model_revision: str | None
-    spec: RunSpec
 
     def describe(self) -> dict[str, str]:
         sampler = "vLLM" if self.trainer.use_vllm else "transformers"
-        return describe_setup(self.spec, self.model_revision, sampler=sampler, trained=self.trainer.model)
+        return describe_setup(self.trainer.spec, self.model_revision, sampler=sampler, trained=self.trainer.model)
 
 
 def assemble(
@@ -66,4 +64,4 @@ def assemble(
             steps.heed_commands,
         )
     policy = ModelPolicy(chat, sampler, choice.vllm_length or context_length(model))
-    return Assembly(trainer, policy, train, held_out, loaded.revision, spec)
+    return Assembly(trainer, policy, train, held_out, loaded.revision)

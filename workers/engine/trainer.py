@@ -21,6 +21,7 @@ from workers.engine.arguments import lora_config
 from workers.engine.packing import Limits, MicroBatch, pack
 from workers.failure import diverged
 from workers.pipeline import Batch, Lesson, Pipeline, Share, kl_estimate
+from workers.spec import RunSpec
 from workers.types import Group, Tokens
 
 
@@ -67,6 +68,10 @@ class PipelineTrainer(GRPOTrainer):
         self.remove_callback(PrinterCallback)
         if self.ref_model is not None:  # TRL loads it by name, which leaves out any adapters that were merged in.
             self.ref_model.load_state_dict(model.state_dict())
+
+    @property
+    def spec(self) -> RunSpec:
+        return self._pipeline.spec
 
     @property
     def language_model(self) -> PreTrainedModel:

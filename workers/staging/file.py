@@ -80,6 +80,8 @@ def spec_from(values: dict[str, Any], source: str) -> PipelineSpec:
         hint = suggestion(unknown, [*known, *PipelineInputs.model_fields, "template"])
         raise Refusal(f"{source}: {unknown}: There is no such setting.{hint}")
     shared = {name: values.pop(name) for name in SHARED if name in values}
+    if isinstance(values.get("stages"), dict):
+        raise Refusal(f"{source}: stages: Head each stage with [[stages]], or name the `template` that these change.")
     if isinstance(values.get("stages"), list):
         values["stages"] = [_stage_from(each, f"{source}: stages[{at}]") for at, each in enumerate(values["stages"], 1)]
     return validated(PipelineSpec, values | {"shared": shared}, source)
