@@ -119,3 +119,8 @@ def test_the_usual_preference_files_are_understood(imported, content, replies):
     (stored,) = find_pairs(examples).usable
     assert ([message.content for message in stored.example.prompt], stored.replies) == (["Is it?"], replies)
     assert find_replies(examples, spec("sft").objective).usable[0].replies == replies[:1]
+
+
+@pytest.mark.parametrize(("recipe", "of_a_wrong_reply"), [("rft", 0), ("rift", -0.2)])
+def test_full_marks_that_rounding_left_short_of_one_are_correct(recipe, of_a_wrong_reply):
+    assert spec(recipe).objective.coefficients([0.7 + 0.2 + 0.1, 0.999]) == [1, of_a_wrong_reply]

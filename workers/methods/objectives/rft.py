@@ -4,6 +4,7 @@ from typing import Literal
 from pydantic import Field
 
 from workers.methods.objectives.offline import Imitation
+from workers.methods.stages.replies import reaches
 
 
 class Rft(Imitation):
@@ -20,4 +21,4 @@ class Rft(Imitation):
     threshold: float = Field(1.0, title="Correct from", description="The lowest reward of a correct reply.")
 
     def coefficients(self, rewards: Sequence[float]) -> list[float]:
-        return [float(reward >= self.threshold) for reward in rewards]
+        return [float(reaches(reward, self.threshold)) for reward in rewards]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from workers.methods.objectives.offline import Imitation
+from workers.methods.stages.replies import reaches
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,7 +32,7 @@ class Rift(Imitation):
     )
 
     def coefficients(self, rewards: Sequence[float]) -> list[float]:
-        return [1.0 if reward >= self.threshold else self.negative_reward for reward in rewards]
+        return [1.0 if reaches(reward, self.threshold) else self.negative_reward for reward in rewards]
 
     def reply_loss(self, logprobs_BT: Tensor, mask_BT: Tensor, coefficients_B: Tensor) -> Tensor:
         logprob_B = (logprobs_BT * mask_BT).sum(-1)
