@@ -152,6 +152,14 @@ def test_a_finished_model_can_be_trained_on_and_is_known_by_its_run(researcher):
     assert f'taught by <a href="/runs/{first.pk}/">The sft run</a>' in researcher.get(student.get_absolute_url()).text
 
 
+@pytest.mark.parametrize("address", ["/runs/new/", "/runs/new/preflight/"])
+def test_dpo_on_data_with_no_pairs_is_refused_in_words(researcher, address):
+    records.make_dataset()
+    page = researcher.post(address, form_values(researcher.get("/runs/new/?method=dpo")))
+    assert "“chosen”" in page.text
+    assert not Run.objects.exists()
+
+
 def test_a_finished_reward_model_can_be_saved_as_a_reward(researcher):
     run = finished_run("reward_model")
     link = re.search(r'href="([^"]+)">Use as a reward', researcher.get(run.get_absolute_url()).text)[1]

@@ -158,11 +158,12 @@ class LaunchForm(DerivedForm[RunSpec]):
             raise forms.ValidationError(f"A setting of {self.objective.title} has a mistake, which is marked below.")
         if spec is None or self.errors:
             return
+        dataset = self.cleaned_data["dataset"]
         try:
-            self.findings = check_launch(spec, self.cleaned_data["dataset"], self.cleaned_data["reward"])
+            self.findings = check_launch(spec, dataset, self.cleaned_data["reward"])
         except Refusal as refusal:
             self.refuse(refusal)
-        self.spec = fully_hidden(spec, self.cleaned_data["dataset"]).sized_for(self.cleaned_data["dataset"].train_count)
+        self.spec = fully_hidden(spec, dataset).sized_for(dataset.train_count)
 
     def first_error(self) -> str:
         return self.objective_form.first_error() if self.objective_form.errors else super().first_error()
