@@ -144,6 +144,14 @@ def test_each_round_has_its_scores_its_labels_so_far_and_its_model(researcher):
     assert submitted(form.text)["model"] == [str(run.folder.checkpoint_path(7))]
 
 
+def test_one_round_with_no_experts_is_counted_in_stages_and_has_no_labels(researcher):
+    pipeline = looping(rounds=1, stages=LOOP[:2])
+    score(pipeline, 0.25)
+    finish(pipeline, dataset=pipeline.dataset_version)
+    assert "Stage 2 of 2 · vote" in words(part(researcher, pipeline, "standing"))
+    assert each("tr", part(researcher, pipeline, "scores"))[:2] == ["Round Score Model", "Start 0.25 As given"]
+
+
 def test_more_rounds_and_more_pipelines_cost_no_more_queries(researcher):
     def queries():
         with CaptureQueriesContext(connection) as made:

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import records
 from tests.support.objectives import queued_run
-from tests.support.pages import downloaded, form_values
+from tests.support.pages import downloaded, form_values, submitted
 from webapp.actions.datasets import DatasetImport, import_dataset, save_version, store_examples
 from webapp.actions.items import add_texts
 from webapp.actions.queues import create_queue
@@ -50,6 +50,8 @@ def test_a_version_and_its_examples_link_to_what_they_came_from(researcher, made
         assert f'href="{linked.get_absolute_url()}"' in page
     assert "sample, round 2" in page
     assert "some/model" in page
+    assert "<strong>came_from</strong>" not in page
+    assert "<strong>rejected</strong>" in page
     page = researcher.get(f"{made.get_absolute_url()}train/1/").text
     assert f'href="{source.get_absolute_url()}train/3/"' in page
     assert f'href="{item.get_absolute_url()}"' in page
@@ -61,6 +63,18 @@ def test_they_do_not_bury_uploaded_datasets(researcher, made, source):
     page = researcher.get("/runs/new/?recipe=sft")
     assert form_values(page)["dataset"] == [str(source.pk)]
     assert page.text.index("Sums v1") < page.text.index("Made by the pipeline Chain") < page.text.index("Made v1")
+
+
+def test_forms_start_from_what_a_person_made_and_a_trained_reward_names_its_stage(researcher, made, source):
+    written, stage = records.make_reward(), made.made_by.get()
+    stage.reward_version = records.make_reward({"kind": "exact_match"}, name="Trained")
+    stage.save()
+    pipeline_form = submitted(researcher.get("/pipelines/new/?template=coact").text, "pipeline-form")
+    for values in (form_values(researcher.get("/runs/new/")), pipeline_form):
+        assert (values["dataset"], values["reward"]) == ([str(source.pk)], [str(written.pk)])
+    page = researcher.get(stage.reward_version.get_absolute_url()).text
+    assert f'<option value="{source.pk}" selected>' in page
+    assert f'href="{stage.get_absolute_url()}"' in page
 
 
 def test_an_export_imports_with_the_same_columns_but_its_items_are_not_trusted(researcher, made, item, tmp_path):

@@ -17,7 +17,7 @@ from webapp.forms.derived import DerivedForm
 from webapp.forms.setting_fields import TextField
 from webapp.model_names import model_for_page
 from webapp.models import DatasetVersion, Split
-from webapp.queries.versions import latest_versions
+from webapp.queries.versions import versions_on_offer
 from workers.examples import ExampleFile
 from workers.inference.requests import Trial
 from workers.spec import STARTER_MODEL
@@ -48,7 +48,7 @@ class TryForm(Form):
     )
 
     def __init__(self, data: QueryDict | None = None, dataset_id: int | None = None) -> None:
-        offered = list(latest_versions(DatasetVersion, "dataset"))
+        offered = list(versions_on_offer(DatasetVersion, "dataset"))
         self._first = next((one for one in offered if one.pk == dataset_id), offered[0] if offered else None)
         super().__init__(data, initial={"dataset": self._first})
         choices = [("", "One that I write"), *((version.pk, str(version)) for version in offered)]

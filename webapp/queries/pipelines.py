@@ -30,6 +30,18 @@ class Standing:
         return self.turn.stage if self.turn else None
 
     @property
+    def place(self) -> str:
+        """How far it has come: in rounds if it has several, and otherwise in stages."""
+        stage, rounds = self.stage, self.pipeline.definition["rounds"]
+        if stage is None or not stage.round:
+            return "At the start"
+        if rounds > 1:
+            return f"Round {stage.round:,} of {rounds:,}"
+        count = len(self.pipeline.definition["stages"])
+        is_past_them = stage.position >= count or self.pipeline.state == PipelineState.SUCCEEDED
+        return "At the end" if is_past_them else f"Stage {stage.position + 1} of {count}"
+
+    @property
     def run(self) -> Run | None:
         """The one that its current stage is held by."""
         return self.stage.run if self.stage and self.stage.state in (StageState.RUNNING, StageState.FAILED) else None

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Case, OuterRef, QuerySet, Subquery, When
 from django.http import Http404
 
 from webapp.models import DatasetVersion, RewardVersion, RubricVersion
@@ -17,10 +17,13 @@ def latest_versions(model: type[AnyVersion], owner: str, *, archived: bool = Fal
     return versions.select_related(owner, "created_by")
 
 
-def versions_on_offer(model: type[AnyVersion], owner: str, linked_id: str) -> QuerySet[AnyVersion]:
-    """The version that a link names or, if it names none, the newest of each."""
+def versions_on_offer(model: type[AnyVersion], owner: str, linked_id: str = "") -> QuerySet[AnyVersion]:
+    """The version that a link names or, if it names none, the newest of each, with those that pipelines made last."""
     linked = model.objects.filter(pk=linked_id) if linked_id.isdecimal() else model.objects.none()
-    return linked if linked.exists() else latest_versions(model, owner)
+    if linked.exists():
+        return linked
+    by_a_person = When(**{"dataset__pipeline" if owner == "dataset" else "made_by": None}, then=0)
+    return latest_versions(model, owner).order_by(Case(by_a_person, default=1), "-pk")
 
 
 def version_or_404(versions: QuerySet[AnyVersion], number: int | None) -> AnyVersion:

@@ -45,14 +45,17 @@ def dataset(request: SignedInRequest, pk: int, number: int | None = None) -> Htt
     show, text = request.GET.get("show", ""), request.GET.get("q", "").strip()
     positions = queries.find_positions(version, split, show, text)
     page = Paginator(positions, _ROWS_A_PAGE).get_page(request.GET.get("page"))
+    provenance, examples = provenance_of(version), queries.examples_at(version, split, list(page))
+    if provenance:  # An example's own page has its origins, as links.
+        examples = [(position, changed(each, without=[CAME_FROM])) for position, each in examples]
     context = {
         "version": version,
-        "provenance": provenance_of(version),
+        "provenance": provenance,
         "tab": split.value,
         "show": show,
         "text": text,
         "page": page,
-        "examples": queries.examples_at(version, split, list(page)),
+        "examples": examples,
         "has_more_matches": bool(text) and len(positions) == queries.MOST_MATCHES,
         "figures": version.statistics[split],
         "bars": queries.length_bars(version, split),

@@ -75,7 +75,7 @@ def import_run(request: SignedInRequest) -> HttpResponse:
                     messages.warning(request, f"{getattr(inputs, part)} did not come with the file. Choose a {part}.")
             ids: dict[str, Any] = {part: version and version.pk for part, version in found.items()}
             return _page(request, LaunchForm(start=imported.file.spec, name=inputs.name, **ids), imported=True)
-    return render(request, "runs/import.html", {"form": form})
+    return render(request, "import_file.html", {"form": form, "noun": "run"})
 
 
 def _fresh_form(request: SignedInRequest) -> HttpResponse:
@@ -83,7 +83,7 @@ def _fresh_form(request: SignedInRequest) -> HttpResponse:
     linked_dataset, linked_reward = request.GET.get("dataset", ""), request.GET.get("reward", "")
     datasets = versions_on_offer(DatasetVersion, "dataset", linked_dataset)
     rewards = versions_on_offer(RewardVersion, "reward", linked_reward)
-    dataset, reward = datasets.filter(dataset__pipeline=None).first() or datasets.first(), rewards.first()
+    dataset, reward = datasets.first(), rewards.first()
     entry, earlier = entries().get(request.GET.get("method", "")), finished_run(request.GET.get("run", ""), "model")
     settings = dict(entry.settings) if entry else {}
     if request.GET.get("recipe") in recipes():

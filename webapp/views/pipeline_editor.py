@@ -35,6 +35,7 @@ def new(request: SignedInRequest) -> HttpResponse:
     if "template" in request.GET:
         return _from_template(request, request.GET["template"])
     offered = [(name, template, _template_spec(name)) for name, template in templates().items()]
+    offered.sort(key=lambda each: len(each[2].stages))  # A newcomer meets the simplest first.
     return render(request, "pipelines/new.html", {"templates": offered})
 
 
@@ -63,7 +64,7 @@ def import_pipeline(request: SignedInRequest) -> HttpResponse:
                 messages.warning(request, warning)
             shown = PipelineForm.showing(found.file.spec, found.datasets, found.rewards, found.file.inputs.name or "")
             return _page(request, shown, imported=True)
-    return render(request, "pipelines/import.html", {"form": form})
+    return render(request, "import_file.html", {"form": form, "noun": "pipeline"})
 
 
 @allow(RESEARCHERS)

@@ -6,7 +6,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
+from django_htmx.http import trigger_client_event
 
 from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow
@@ -20,6 +20,7 @@ from webapp.queries.rounds import is_scored
 from webapp.queries.stage_details import stage_facts, stage_settings
 from webapp.queries.turns import turns
 from webapp.queries.wires import Wiring
+from webapp.views.refusals import reload_with_reason
 
 _PIPELINES_A_PAGE = 50
 
@@ -52,6 +53,7 @@ def pipeline(request: SignedInRequest, pk: int) -> HttpResponse:
         "reached": reached,
         "round_links": list(on_offer.get_elided_page_range(number, on_each_side=2, on_ends=1)),
         "is_scored": is_scored(shown),
+        "asks_experts": any(each.asks_experts for each in shown.spec.stages),
         "scores": round_scores(rounds),
         "trained_by": rounds[-1].trained_by if rounds else None,
     }
@@ -95,8 +97,7 @@ def resume(request: SignedInRequest, pk: int) -> HttpResponse:
     try:
         resume_pipeline(resumed)
     except Refusal as refusal:
-        messages.error(request, refusal.message)
-        return HttpResponseClientRefresh() if request.htmx else redirect(resumed)
+        return reload_with_reason(request, refusal, resumed)
     return _after_steering(request, resumed)
 
 

@@ -1,14 +1,13 @@
 import tempfile
 from dataclasses import replace
 
-from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import slugify
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh, push_url
+from django_htmx.http import push_url
 
 from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow
@@ -26,6 +25,7 @@ from webapp.queries.switches import course_notes, reward_ranges
 from webapp.run_checks import require_steering
 from webapp.views.downloads import chunks_of, streamed_download, text_download
 from webapp.views.offered import offered_if
+from webapp.views.refusals import reload_with_reason
 
 _RUNS_A_PAGE = 50
 
@@ -113,8 +113,7 @@ def resume(request: SignedInRequest, pk: int) -> HttpResponse:
     try:
         resume_run(run)
     except Refusal as refusal:
-        messages.error(request, refusal.message)
-        return HttpResponseClientRefresh() if request.htmx else redirect(run)
+        return reload_with_reason(request, refusal, run)
     return _after_steering(request, run)
 
 
