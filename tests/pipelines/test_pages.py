@@ -126,6 +126,13 @@ def test_a_skipped_training_stage_is_not_drawn_as_the_source_of_the_model(resear
     assert "model from some/model" in each("li", part(researcher, pipeline, "diagram"))[3]
 
 
+def test_a_pipeline_that_had_nothing_to_train_on_says_what_to_do(researcher):
+    pipeline = looping(score="never", rounds=1)
+    for _ in LOOP:
+        finish(pipeline, skipped_because="“sample” made no rows.")
+    assert re.search("nothing to train on.*Clone it", words(part(researcher, pipeline, "standing")))
+
+
 def test_each_round_has_its_scores_its_labels_so_far_and_its_model(researcher):
     pipeline = looping(rounds=2)
     score(pipeline, 0.25, **{"items": 0.5, "<b>": 0.0})
