@@ -42,6 +42,8 @@ class RunFile:
     @classmethod
     def from_toml(cls, content: bytes, source: str = "RUN.toml") -> "RunFile":
         values = parse_toml(content, source)
+        if values.keys() & {"stages", "template"}:
+            raise Refusal(f"{source} is a pipeline's file. Import it under Pipelines.")
         settings = {key: value for key, value in values.items() if key not in RunInputs.model_fields}
         for unknown in settings.keys() - RunSpec.model_fields.keys():
             hint = suggestion(unknown, [*RunInputs.model_fields, *RunSpec.model_fields])

@@ -56,3 +56,11 @@ def test_a_resumed_run_samples_from_its_checkpoint(tiny_model, tmp_path):
 
 def test_fifty_syncs_in_bfloat16_leave_the_frozen_weights_alone(tiny_model, tmp_path):
     assert probe(tiny_model, tmp_path, precision="bfloat16")["frozen_weights_changed"] == []
+
+
+def test_a_stage_samples_from_an_earlier_ones_adapter_at_each_temperature(tiny_model, tmp_path):
+    result = probe(tiny_model, tmp_path, frozen=True)
+    assert result["sampler"] == "vLLM"
+    assert sum(map(eq, result["vllm_greedy"], result["trained_greedy"])) >= 5
+    assert sum(map(eq, result["vllm_greedy"], result["base_greedy"])) <= 1
+    assert sum(map(eq, result["vllm_greedy"], result["vllm_hot"])) <= 1

@@ -38,8 +38,27 @@ def keep_weights_loadable():
     utils.dispatch_cpu_unquantized_gemm = use_plain_kernel
 
 
-def main(model, path, skip_sync=False, sleep=False, **settings):
+def sample_from_an_adapter(model, path):
+    """A stage that only samples, from what an earlier one trained. Each prompt's first sample is greedy."""
+    adapter = folders.train(path / "earlier", model, learning_rate=0.01, sampler="transformers").output_path()
+    objective = {"kind": "sample", "samples": 2, "temperature": 0, "top_temperature": 2}
+    folder = folders.train(path / "run", adapter, sampler="vllm", objective=objective, steps=1, prompts_per_step=7)
+    groups, limit = folders.trace(folder, 1), folder.job().spec.max_new_tokens
+    prompts = [group["prompt_ids"] for group in groups]
+    return {
+        "sampler": folders.events(folder, Started)[0].setup["Sampler"],
+        "vllm_greedy": [group["rollouts"][0]["token_ids"] for group in groups],
+        "vllm_hot": [group["rollouts"][1]["token_ids"] for group in groups],
+        "trained_greedy": greedy(AutoPeftModelForCausalLM.from_pretrained(adapter), prompts, limit),
+        "base_greedy": greedy(AutoModelForCausalLM.from_pretrained(model), prompts, limit),
+    }
+
+
+def main(model, path, skip_sync=False, sleep=False, frozen=False, **settings):
     keep_weights_loadable()
+    if frozen:
+        (path / "probe.json").write_text(json.dumps(sample_from_an_adapter(model, path)))
+        return
     defaults = {"sampler": "vllm", "learning_rate": 0.01, "prompts_per_step": 3, "samples_per_prompt": 4}
     folder = folders.prepare(path, model, held_out=folders.EXAMPLES, **defaults | settings)
     spec, number = folder.job().spec, folder.last_attempt() + 1

@@ -6,6 +6,7 @@ import tomli_w
 from rewards.refusals import Refusal
 from tests.support.examples import reward
 from workers.methods.stages.slot import Shape
+from workers.run_file import RunFile
 from workers.staging.file import PipelineFile, is_pipeline, spec_from
 from workers.staging.templates import templates
 from workers.staging.wiring import Given, Miswired, check_wiring, sources
@@ -67,6 +68,11 @@ def test_a_mistake_in_the_file_is_named(values, cause):
         parsed(**values)
 
 
+def test_a_pipelines_file_is_not_taken_for_a_runs():
+    with pytest.raises(Refusal, match="is a pipeline's file"):
+        RunFile.from_toml(parsed(template="coact").to_toml().encode())
+
+
 def test_a_wire_left_alone_comes_from_the_nearest_stage_above_that_makes_it():
     spec = check([SAMPLE, VOTE, {"recipe": "reward-model"}, {"recipe": "grpo", "data": "start"}], rewards=EXACT)
     assert [sources(spec, at, "data") for at in range(4)] == [("start",), ("sample",), ("vote",), ("start",)]
@@ -81,6 +87,7 @@ def test_a_wire_left_alone_comes_from_the_nearest_stage_above_that_makes_it():
         ([VOTE | {"data": "sample"}, SAMPLE], 0, "data", "“sample” has not run yet"),
         ([SAMPLE, VOTE | {"data": "sampel"}], 1, "data", "Did you mean “sample”?"),
         ([SAMPLE, SAMPLE | {"name": "again", "model": "sample"}], 1, "model", "“sample” makes data, not a model"),
+        ([{"kind": "draw", "column": "task"}], 0, "column", "Name a column that it has"),
         ([SAMPLE, SAMPLE], 1, "name", "Another stage or input has this name"),
         (
             [{"kind": "generate_prompts", "verified_only": False}, SAMPLE],

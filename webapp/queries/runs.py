@@ -1,6 +1,7 @@
 """A run's progress and results."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,10 +25,10 @@ class Summary:
     latest: StepMetrics | None
     first_held_out: HeldOutScore | None
     last_held_out: HeldOutScore | None
-    held_out_losses: list[float]
     seconds_left: float | None
     resumes_from: int
     device_busy: bool
+    held_out_losses: Sequence[float] = ()
 
 
 def summarise(run: Run) -> Summary:

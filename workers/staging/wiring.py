@@ -151,11 +151,11 @@ def _require(method: Method, subject: str, source: str, shape: Shape) -> None:
             wanted = " or ".join(f"“{column}”" for column in columns)
             present = ", ".join(f"“{column}”" for column in sorted(shape.columns - {"prompt", "messages"}))
             origin = "the pipeline's dataset" if source == START else f"the data from “{source}”"
-            raise Refusal(
-                f"{subject} needs a {wanted} column, but {origin} has {present or 'only prompts'}."
-                f"{suggestion(columns[0], shape.columns)} Wire in other data, or add a stage that makes it.",
-                "data",
-            )
+            lack = f"{subject} needs a {wanted} column, but {origin} has {present or 'only prompts'}."
+            lack += suggestion(columns[0], shape.columns)
+            if isinstance(method, Stage) and getattr(method, "column", "") == columns[0]:
+                raise Refusal(f"{lack} Name a column that it has, or upload data with this one.", "column")
+            raise Refusal(f"{lack} Wire in other data, or add a stage that makes it.", "data")
 
 
 def _check_baseline(spec: PipelineSpec, given: Given, column: str) -> None:
