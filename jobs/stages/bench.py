@@ -112,9 +112,16 @@ class WorkerBench:
         return [answered.get(self._stage.asked.get(key)) for key in keys]
 
     def asked_before(self) -> set[str]:
-        """As of the stage's start. A late label would otherwise change its questions while experts answer them."""
-        items = items_answered_by(self._stage.started_at, self.inputs.queues(self._stage.name))
-        return {prompt_key(Example(prompt=prompt)) for prompt in items.values_list("prompt", flat=True)}
+        """As of the stage's start, or a late label would change its questions while experts answer them.
+
+        A stage that makes data used its labels as it ended, so a prompt that was answered after that is still open.
+        """
+        keys: set[str] = set()
+        for turn in self.inputs.turns(self._stage.name):
+            used_at = turn.ended_at if turn.method and turn.method.makes == "data" else None
+            items = items_answered_by(used_at or self._stage.started_at, [turn.queue] if turn.queue else [])
+            keys.update(prompt_key(Example(prompt=prompt)) for prompt in items.values_list("prompt", flat=True))
+        return keys
 
     def labelled_rows(self, form: Literal["pairs", "demonstrations"], queues: Sequence[int]) -> list[Example]:
         wired = [queue for name in self.inputs.names("labels") for queue in self.inputs.queues(name)]

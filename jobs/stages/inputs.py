@@ -28,12 +28,12 @@ class Inputs:
 
     def datasets(self) -> list[DatasetVersion]:
         given = self._pipeline.datasets
-        turns = ((name, self._turns(name)) for name in self.names("data"))
+        turns = ((name, self.turns(name)) for name in self.names("data"))
         versions = (made[-1].dataset_version if made else given.get(name) for name, made in turns)
         return list(dict.fromkeys(version for version in versions if version))
 
     def earlier_datasets(self) -> list[DatasetVersion]:
-        return [each.dataset_version for each in self._turns(self._stage.name) if each.dataset_version]
+        return [each.dataset_version for each in self.turns(self._stage.name) if each.dataset_version]
 
     def model(self, name: str | None = None) -> str:
         """The wired model, or the one of this name. A name that is no wire is a model's own. Empty if none was made."""
@@ -47,12 +47,12 @@ class Inputs:
 
     def reward(self) -> RewardVersion | None:
         name = next(iter(self.names("reward")), START)
-        made = (each.reward_version for each in reversed(self._turns(name)))
+        made = (each.reward_version for each in reversed(self.turns(name)))
         return next(filter(None, made), self._pipeline.rewards.get(name))
 
     def queues(self, name: str) -> list[Queue]:
         """Of every round so far."""
-        return [each.queue for each in self._turns(name) if each.queue]
+        return [each.queue for each in self.turns(name) if each.queue]
 
     def scores(self) -> list[Stage]:
         return [each for each in self._before if each.method is None]
@@ -70,10 +70,10 @@ class Inputs:
 
     def _why_no_rows(self, name: str) -> str:
         """Traced to the stage at which the rows ran out."""
-        last = next(reversed(self._turns(name)), None)
+        last = next(reversed(self.turns(name)), None)
         return last.reason if last and last.state == StageState.SKIPPED else f"“{name}” made no rows."
 
-    def _turns(self, name: str) -> list[Stage]:
+    def turns(self, name: str) -> list[Stage]:
         return [each for each in self._before if each.name == name and each.method]
 
 

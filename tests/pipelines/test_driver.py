@@ -26,7 +26,7 @@ from webapp.actions.errands import claim_errand
 from webapp.actions.pipelines import amend_pipeline, go_on_early, resume_pipeline, stop_pipeline
 from webapp.actions.runs import resume_run, stop_run
 from webapp.actions.stage_work import StageLost, finish_stage
-from webapp.models import DeviceLease, Errand, Outcome, Queue, Role, Run
+from webapp.models import DeviceLease, Errand, Outcome, Queue, Role, Run, Stage
 from webapp.queries.rounds import pipeline_result
 from workers.staging.file import spec_from
 
@@ -68,6 +68,18 @@ def test_told_to_go_on_it_uses_the_labels_it_has_and_a_second_click_spares_the_n
     assert Queue.objects.get(stage=first).archived
     labelled = first.queue.items.first().prompt
     assert labelled not in [item.prompt for item in second.queue.items.all()]
+
+
+def test_a_prompt_whose_label_came_too_late_to_be_used_is_asked_again():
+    pipeline = reviewing(rounds=2)
+    first = stage(pipeline, "review")
+    go_on_early(first)
+    perform_next_stage(threading.Event())
+    Stage.objects.filter(round=2).update(started_at=timezone.now() + timedelta(hours=1))  # As after hours of training.
+    label(first.queue.items.all())
+    assert as_a_worker(pipeline) == "waiting"
+    asked = [[item.prompt for item in each.queue.items.all()] for each in pipeline.stages.all()]
+    assert asked[0] == asked[1]
 
 
 def test_labels_given_while_it_is_stopped_count_once_it_resumes():
