@@ -1,11 +1,13 @@
 """How a pipeline waits, fails, stops and goes on. Most of these start from stored pairs, and so need no model."""
 
 import shutil
+import threading
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from jobs.errands import perform_next_stage
 from jobs.reconciler import reconcile
 from rewards.refusals import Refusal
 from tests.support import records
