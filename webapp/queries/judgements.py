@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from workers.judgements import Judgement
-
 from webapp.queries.labelled import Labelled
 from webapp.review.answers import Answers
 from webapp.review.marks import majority, places
+from workers.judgements import Judgement
 
 
 def judgement_of(each: Labelled) -> Judgement:
