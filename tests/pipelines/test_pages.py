@@ -140,10 +140,10 @@ def test_each_round_has_its_scores_its_labels_so_far_and_its_model(researcher):
     run = do_round(pipeline, 3, 0.5, items=0.5)
 
     assert each("tr", part(researcher, pipeline, "scores")) == [
-        "Round Score items <b> Labels so far Model",
-        "Start 0.25 0.50 0.00 0 As given",
-        "1 Best 0.75 1.00 0.50 2 train",
-        "2 0.50 0.50 – 5 train",
+        "Round Score <b> items Labels so far Model",
+        "Start 0.25 0.00 0.50 0 As given",
+        "1 Best 0.75 0.50 1.00 2 train",
+        "2 0.50 – 0.50 5 train",
     ]
     assert "Succeeded Round 2 of 2 0.50 5" in each("tr", researcher.get("/pipelines/").text)[1]
     assert "every 2s" not in researcher.get(pipeline.get_absolute_url()).text

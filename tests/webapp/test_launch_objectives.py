@@ -6,6 +6,7 @@ from tests.support.objectives import ROWS, queued_run
 from tests.support.pages import downloaded, form_values
 from webapp.models import Run
 from workers.catalogue import entries
+from workers.spec import RunSpec
 
 pytestmark = pytest.mark.django_db
 
@@ -107,8 +108,11 @@ def test_each_stage_of_the_catalogue_opens_a_form_with_its_settings(researcher):
             assert f"/pipelines/new/?template={entry.template}" in page
         elif "recipe" in entry.settings:
             assert f"/runs/new/?method={entry.id}" in page
-            researcher.post("/runs/new/", form_values(researcher.get(f"/runs/new/?method={entry.id}")))
-            assert Run.objects.first().objective == entry.example_run().objective
+            values = form_values(researcher.get(f"/runs/new/?method={entry.id}"))
+            own = {"teacher": "a/teacher"} if entry.id == "on-policy-distillation" else {}  # Left for the user to name.
+            researcher.post("/runs/new/", values | {f"{values['objective'][0]}-{name}": own[name] for name in own})
+            expected = RunSpec.model_validate({"model": "a/b", **entry.settings}).objective
+            assert Run.objects.first().objective == expected.model_copy(update=own)
     assert "<code>offline_grpo</code>" in page
     assert "<code>coact_review</code>" in page
     assert "<code>embed</code>" not in page

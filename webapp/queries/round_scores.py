@@ -40,7 +40,8 @@ class RoundScores:
 
 
 def round_scores(rounds: Sequence[Round]) -> RoundScores:
-    values = list(dict.fromkeys(value for each in rounds for value in each.score.get("by", ())))
+    # Sorted, because PostgreSQL does not keep the order of an object's keys.
+    values = sorted({value for each in rounds for value in each.score.get("by", ())})
     rows = [(each, [each.score.get("by", {}).get(value) for value in values]) for each in rounds]
     series = [("All", [each.reward for each in rounds])]
     series += [(value, [row[at] for _, row in rows]) for at, value in enumerate(values[:_VALUES_DRAWN])]

@@ -13,7 +13,7 @@ def stage_facts(stage: Stage) -> Labelled:
     if score := stage.score:
         facts += [("Held-out score", score["reward"]), ("Examples", score["examples"])]
         facts += [(f"Term “{name}”", value) for name, value in score["terms"].items()]
-        facts += [(f"On “{value}”" if value else "With no value", mean) for value, mean in score["by"].items()]
+        facts += [(f"On “{value}”" if value else "With no value", mean) for value, mean in sorted(score["by"].items())]
     return [(label, _figure(value)) for label, value in facts]
 
 
