@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from jobs import imports, inference, repairs, replays, selection
+from jobs import exports, imports, inference, playground, repairs, replays, selection
 from jobs.progress import Abandoned, Progress
 from jobs.stages import performing
 from rewards.refusals import Refusal
@@ -30,6 +30,8 @@ _LANES = (
     _Lane(2, imports.HANDLERS),
     _Lane(2, {"repair": repairs.finish_repair, "replay": replays.finish_replay}),
     _Lane(1, selection.HANDLERS),
+    _Lane(4, playground.HANDLERS),
+    _Lane(1, exports.HANDLERS),
     _STAGES,
 )
 THREADS = sum(lane.threads for lane in _LANES)

@@ -28,6 +28,7 @@ class Environment(BaseSettings):
     allow_unsandboxed_code: bool = False
     inference_gpu: str = ""
     inference_idle_seconds: float = Field(300, gt=0)
+    webhook_url: str = Field("", pattern=r"^$|^https?://\S+$")
     debug: bool = False
 
     @field_validator("home")

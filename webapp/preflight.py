@@ -32,8 +32,10 @@ _SAMPLED = 500
 
 def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | None) -> list[Finding]:
     """Returns what is worth knowing of the columns, where they are no reason to refuse."""
-    spec = fully_hidden(spec, dataset).sized_for(dataset.train_count)
+    spec = fully_hidden(spec, dataset).sized_for(dataset.count_in(spec.objective.split_read))
     spec.objective.check()
+    if not dataset.count_in(spec.objective.split_read):
+        raise Refusal(f"{dataset} has no held-out examples. Evaluate on its training examples instead.", field="split")
     if reward is None and spec.objective.needs_reward:
         raise Refusal(f"{spec.objective.title} needs a reward. Choose one.", field="reward")
     warnings = [
@@ -97,7 +99,9 @@ def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) 
     """All that a launch asks of its reward, and so all that a switch does. Returns warnings."""
     check_reward_is_blind(spec, dataset, reward.spec)
     warnings = []
-    if spec.objective.has_rollouts:
+    if spec.objective.split_read == Split.HELD_OUT:
+        check_held_out(dataset, reward.spec)
+    elif spec.objective.has_rollouts:
         warnings += [warning for term in reward.spec.terms for warning in _check_term(term, dataset, spec)]
         warnings += _check_row_filters(reward.spec, dataset, spec)
     elif _answers_held_out(spec, dataset, reward):

@@ -109,6 +109,10 @@ class RunFolder:
     def checkpoint_steps(self) -> list[int]:
         return sorted(int(path.name.removeprefix("step-")) for path in self.path.glob("checkpoints/step-[0-9]*"))
 
+    def pin_path(self, step: int) -> Path:
+        """While this file exists, the checkpoint is spared. It is not in the checkpoint, or a fork would inherit it."""
+        return self.path / "pins" / f"step-{step}"
+
     def checkpoint_size(self, step: int) -> int:
         return sum(file.stat().st_size for file in _files_in(self.checkpoint_path(step)))
 
@@ -148,7 +152,8 @@ class RunFolder:
         target.parent.mkdir(exist_ok=True)
         written.rename(target)
         for step in self.checkpoint_steps()[:-keep]:
-            shutil.rmtree(self.checkpoint_path(step).rename(written))
+            if not self.pin_path(step).exists():
+                shutil.rmtree(self.checkpoint_path(step).rename(written))
 
 
 def checkpoint_state_in(folder: Path) -> CheckpointState | None:

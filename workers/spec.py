@@ -92,7 +92,10 @@ class RunSpec(BaseModel):
     checkpoint_every: int = _setting(
         RECORDS, "Checkpoint every", 10, "Steps between checkpoints. Stopping and finishing also save one.", ge=1
     )
-    checkpoints_kept: int = _setting(RECORDS, "Checkpoints to keep", 3, "Older ones are deleted.", ge=1)
+    checkpoints_kept: int = _setting(RECORDS, "Checkpoints to keep", 3, "The latest. Older ones are deleted.", ge=1)
+    keep_best: bool = _setting(
+        RECORDS, "Keep the best checkpoint", True, "The one with the highest held-out score is kept as well."
+    )
     groups_kept: int = _setting(
         RECORDS, "Groups to show per step", 8, "A random sample. The run's folder has them all.", ge=1, le=1024
     )

@@ -51,7 +51,7 @@ def _rewind(run: Run, step: int) -> None:
 
 def _record_step(run: Run, event: StepDone) -> None:
     run.metrics.create(step=event.step, sequence=run.sequence, seconds=event.seconds, values=storable(event.metrics))
-    _store_groups(run, event.step, Split.TRAIN, event.groups, _version_id(run, event))
+    _store_groups(run, event.step, Split(run.objective.split_read), event.groups, _version_id(run, event))
     run.step, run.activity = event.step, ""
 
 

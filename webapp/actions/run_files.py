@@ -48,7 +48,8 @@ def import_from_disk(path: Path) -> tuple[RunFile, DatasetVersion, RewardVersion
     inputs = file.inputs
     reward = read_reward_beside(path, inputs.reward) if inputs.reward else None
     dataset = import_dataset_beside(path, inputs)
-    file = RunFile(inputs, file.spec.with_models(partial(model_beside, path)).sized_for(dataset.train_count))
+    spec = file.spec.with_models(partial(model_beside, path))
+    file = RunFile(inputs, spec.sized_for(dataset.count_in(spec.objective.split_read)))
     return file, dataset, save_reward(reward, Path(inputs.reward or "").stem, reuse=True) if reward else None
 
 

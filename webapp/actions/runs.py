@@ -5,13 +5,16 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from rewards.refusals import Refusal
+from webapp.actions.checkpoints import set_pinned
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.actions.pipeline_states import revive_pipeline_of
 from webapp.actions.run_states import move_run
+from webapp.candidates import Candidate, candidate_at, served_candidate
 from webapp.hidden_checks import fully_hidden
-from webapp.models import DatasetVersion, RewardVersion, Run, RunState, User
+from webapp.models import DatasetVersion, Evaluation, RewardVersion, Run, RunState, User
 from webapp.preflight import check_launch
 from webapp.text import storable
+from workers.methods.objectives.assess import Assess
 from workers.spec import RunSpec
 
 
@@ -26,12 +29,10 @@ def launch_run(
     wake: bool = True,
 ) -> Run:
     """Queue a run. A caller that will train it itself has no need to wake a worker."""
-    spec = spec.sized_for(dataset.train_count)
+    spec = spec.sized_for(dataset.count_in(spec.objective.split_read))
     check_launch(spec, dataset, reward)
-    earlier = Run.that_trained(spec.model)
-    model = (
-        f"{earlier.name[:60]}, then {spec.objective.title}" if earlier else spec.model.rstrip("/").rpartition("/")[2]
-    )
+    candidate = _evaluated(spec)
+    model = candidate.label[:80] if candidate else _starting_model(spec)
     run = Run.objects.create(
         name=storable(name or f"{model} on {dataset.dataset.name}")[:120],
         created_by=user,
@@ -40,9 +41,30 @@ def launch_run(
         reward_version=reward,
         queued_at=Now(),
     )
+    if candidate:
+        _record_evaluation(run, candidate)
     if wake:
         wake_workers()
     return run
+
+
+def _starting_model(spec: RunSpec) -> str:
+    if earlier := Run.that_trained(spec.model):
+        return f"{earlier.name[:60]}, then {spec.objective.title}"
+    return spec.model.rstrip("/").rpartition("/")[2]
+
+
+def _evaluated(spec: RunSpec) -> Candidate | None:
+    if not isinstance(spec.objective, Assess):
+        return None
+    return served_candidate(spec.objective.endpoint) if spec.objective.endpoint else candidate_at(spec.model)
+
+
+def _record_evaluation(run: Run, candidate: Candidate) -> None:
+    Evaluation.objects.create(run=run, candidate=candidate.label, source=candidate.run, source_step=candidate.step)
+    # A run that is still going would otherwise prune the checkpoint before its turn came.
+    if candidate.run and candidate.step and candidate.run.state != RunState.SUCCEEDED:
+        set_pinned(candidate.run, candidate.step, pinned=True)
 
 
 def stop_run(run: Run) -> None:

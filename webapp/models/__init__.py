@@ -1,9 +1,14 @@
 from webapp.models.accounts import Invitation, Role, SignInLink, User
 from webapp.models.alerts import Alert, AlertState, Audit, AuditSource, StepTally
+from webapp.models.announcements import Announcement
 from webapp.models.assignments import Assignment, AssignmentState
+from webapp.models.blind_tests import BlindTest
 from webapp.models.cases import SavedCase
+from webapp.models.chats import Chat
 from webapp.models.datasets import Dataset, DatasetVersion, Upload
 from webapp.models.errands import Errand, ErrandState
+from webapp.models.evaluations import Evaluation
+from webapp.models.exports import Export
 from webapp.models.judges import JudgeEndpoint
 from webapp.models.label_uploads import LabelUpload
 from webapp.models.labels import Label, LabelKind
@@ -14,25 +19,35 @@ from webapp.models.results import Checkpoint, Group, HeldOutScore, Rollout, Spli
 from webapp.models.rewards import Reward, RewardVersion
 from webapp.models.rubrics import Rubric, RubricDraft, RubricVersion
 from webapp.models.runs import Attempt, DeviceLease, Outcome, Run, RunState
+from webapp.models.sweeps import Sweep
 from webapp.models.switches import RewardSwitch
+from webapp.models.tags import RunTag
+from webapp.models.tokens import ApiToken, IdempotencyKey
 
 __all__ = [
     "Alert",
     "AlertState",
+    "Announcement",
+    "ApiToken",
     "Assignment",
     "AssignmentState",
     "Attempt",
     "Audit",
     "AuditSource",
+    "BlindTest",
+    "Chat",
     "Checkpoint",
     "Dataset",
     "DatasetVersion",
     "DeviceLease",
     "Errand",
     "ErrandState",
+    "Evaluation",
+    "Export",
     "Filling",
     "Group",
     "HeldOutScore",
+    "IdempotencyKey",
     "Invitation",
     "Item",
     "ItemEmbedding",
@@ -60,6 +75,7 @@ __all__ = [
     "RubricVersion",
     "Run",
     "RunState",
+    "RunTag",
     "SavedCase",
     "SignInLink",
     "Split",
@@ -68,6 +84,7 @@ __all__ = [
     "StepMetrics",
     "StepTally",
     "Stream",
+    "Sweep",
     "Upload",
     "User",
 ]

@@ -53,6 +53,9 @@ class DatasetVersion(Version):
     def path(self, split: str) -> Path:
         return settings.ENV.folder("datasets") / self.digest / f"{Split(split).value}.jsonl"
 
+    def count_in(self, split: str) -> int:
+        return self.held_out_count if split == Split.HELD_OUT else self.train_count
+
     @property
     def rejected_path(self) -> Path:
         """Apart from the examples, which versions with different rejected rows may share."""

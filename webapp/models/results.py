@@ -57,6 +57,7 @@ class Checkpoint(models.Model):
     run = models.ForeignKey("Run", models.CASCADE, related_name="checkpoints")
     step = models.PositiveIntegerField()
     size_bytes = models.PositiveBigIntegerField()
+    pinned = models.BooleanField(default=False, help_text="It is kept, however many come after it.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -57,6 +57,8 @@ class Run(Named):
     reward_version = models.ForeignKey("RewardVersion", models.PROTECT, null=True, related_name="runs")
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
     forked_at_step = models.PositiveIntegerField(null=True, help_text="The parent's checkpoint that it began from.")
+    sweep = models.ForeignKey("Sweep", models.PROTECT, null=True, related_name="runs")
+    notes = models.TextField(blank=True)
 
     state = models.CharField(max_length=20, choices=RunState, default=RunState.QUEUED)
     queued_at = models.DateTimeField()
@@ -122,6 +124,12 @@ class Run(Named):
         found = _IN_A_RUNS_FOLDER.search(model)
         return cls.objects.filter(key=found["key"]).first() if found else None
 
+    @staticmethod
+    def step_in(model: str) -> int | None:
+        """That of a checkpoint's folder."""
+        found = _IN_A_RUNS_FOLDER.search(model)
+        return int(found["step"]) if found and found["step"] else None
+
     @cached_property
     def model_run(self) -> "Run | None":
         """The run that trained the model which this one starts from."""
@@ -137,8 +145,8 @@ class Run(Named):
     def model_name(self) -> str:
         """A hub name, the name of the run that trained it, or the last part of a folder's path."""
         model: str = self.definition["model"]
-        if self.model_run and (found := _IN_A_RUNS_FOLDER.search(model)):
-            step = int(found["step"] or self.model_run.last_step)
+        if self.model_run:
+            step = Run.step_in(model) or self.model_run.last_step
             return self.model_run.name + ("" if step == self.model_run.last_step else f" at step {step:,}")
         return PurePath(model).name if model.startswith("/") else model
 

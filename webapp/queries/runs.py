@@ -98,7 +98,7 @@ def run_list(*, archived: bool) -> QuerySet[Run]:
     scores = HeldOutScore.objects.filter(run=OuterRef("pk")).order_by("-step")
     train_nothing = [kind for kind, objective in OBJECTIVES.classes.items() if objective.makes == "nothing"]
     return (
-        Run.objects.filter(archived=archived)
+        Run.objects.filter(archived=archived, evaluation=None)
         .exclude(stage__isnull=False, definition__objective__kind__in=train_nothing)
         .select_related("dataset_version__dataset", "created_by", "stage__pipeline")
         .annotate(latest=Subquery(metrics.values("values")[:1]), held_out=Subquery(scores.values("reward")[:1]))

@@ -1,19 +1,27 @@
 from webapp.urls import (
     accounts,
     agreement,
+    api,
     audits,
+    comparisons,
     datasets,
+    diagnostics,
+    evaluations,
+    evidence,
+    exports,
     judges,
     labels,
     methods,
     pipeline_editor,
     pipelines,
+    playground,
     queues,
     repairs,
     review,
     rewards,
     rubrics,
     runs,
+    sweeps,
     trying,
 )
 
@@ -34,6 +42,14 @@ _SUBJECTS = (
     agreement,
     labels,
     repairs,
+    evaluations,
+    comparisons,
+    sweeps,
+    diagnostics,
+    playground,
+    exports,
+    evidence,
+    api,
 )
 
 urlpatterns = [route for subject in _SUBJECTS for route in subject.urlpatterns]

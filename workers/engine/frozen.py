@@ -33,7 +33,7 @@ from workers.types import Group, Prompt, Request, Rollout
 _UNSCORED_ADVICE = "Mend the cause and try again. The steps that went unscored will be done again."
 
 
-class _Frozen(Course):
+class Frozen(Course):
     """A checkpoint holds no weights, only how far the run has got."""
 
     _setup: dict[str, str]
@@ -76,21 +76,22 @@ class _Frozen(Course):
         return written
 
 
-class SamplingAttempt(_Frozen):
-    def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
-        super().__init__(folder, number, events)
-        loaded = load_for_run(folder, self._spec, events.append)
-        fitted = fit_training(folder, self._spec, loaded, events.append)
-        self._examples = ExampleFile(folder.train_path)
-        self._fitting = frozenset(fitted.examples.indices) if fitted.skipped else range(len(self._examples))
-        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append)
-        self._settled.model_revision = loaded.revision
-        self._setup = describe_setup(self._spec, loaded.revision, sampler=sampler)
+class AnsweringAttempt(Frozen):
+    """Each step answers some examples, and scores the answers if the run has a reward."""
+
+    _examples: ExampleFile
+
+    @abstractmethod
+    def _indices(self, positions: range) -> list[int]:
+        """The examples to answer, for these places in the pass."""
+
+    @abstractmethod
+    def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]: ...
 
     def _do_step(self, positions: range) -> tuple[dict[str, float], list[Group]]:
         spec, states = self._spec, MethodStates(self._settled.method_states)
         context = StepContext(self._step + 1, spec.seed, states, self._spending.ledger)
-        whole = {at: self._examples[at] for at in positions if at in self._fitting}
+        whole = {at: self._examples[at] for at in self._indices(positions)}
         groups = self._sample([Prompt(at, without(whole[at], spec.hidden_columns)) for at in whole], context)
         if self._job.reward and groups:
             self._spending.begin_step()
@@ -103,6 +104,21 @@ class SamplingAttempt(_Frozen):
         if not self._job.reward:
             metrics.pop("unscored_share", None)
         return metrics, groups
+
+
+class SamplingAttempt(AnsweringAttempt):
+    def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
+        super().__init__(folder, number, events)
+        loaded = load_for_run(folder, self._spec, events.append)
+        fitted = fit_training(folder, self._spec, loaded, events.append)
+        self._examples = ExampleFile(folder.train_path)
+        self._fitting = frozenset(fitted.examples.indices) if fitted.skipped else range(len(self._examples))
+        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append)
+        self._settled.model_revision = loaded.revision
+        self._setup = describe_setup(self._spec, loaded.revision, sampler=sampler)
+
+    def _indices(self, positions: range) -> list[int]:
+        return [at for at in positions if at in self._fitting]
 
     def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
         assert isinstance(self._spec.objective, Sample)
@@ -120,7 +136,7 @@ class SamplingAttempt(_Frozen):
         return groups
 
 
-class EmbeddingAttempt(_Frozen):
+class EmbeddingAttempt(Frozen):
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         super().__init__(folder, number, events)
         assert isinstance(self._spec.objective, Embed)
@@ -141,7 +157,7 @@ class EmbeddingAttempt(_Frozen):
         return {}, None
 
 
-class EvaluationAttempt(_Frozen):
+class EvaluationAttempt(Frozen):
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         super().__init__(folder, number, events)
         loaded = load_for_run(folder, self._spec, events.append)

@@ -42,7 +42,7 @@ def load_for_run(folder: RunFolder, spec: RunSpec, report: Report) -> Loaded:
 
 def fit_training(folder: RunFolder, spec: RunSpec, loaded: Loaded, report: Report) -> FittedExamples:
     report(Activity(text="Checking that the prompts fit"))
-    train = _fit(folder.train_path, "training", spec, loaded, report)
+    train = fit_split(folder.train_path, "training", spec, loaded, report)
     if cannot_be_checked(spec, train.examples):
         unread = f"The check “{spec.hidden_check}” cannot read the first answers in “{spec.hidden_reference}”"
         report(Notice(text=f"{unread}, so they audit nothing. Clone the run with another check."))
@@ -52,10 +52,10 @@ def fit_training(folder: RunFolder, spec: RunSpec, loaded: Loaded, report: Repor
 def fit_held_out(folder: RunFolder, spec: RunSpec, loaded: Loaded, report: Report) -> FittedExamples | None:
     if not (spec.evaluate and folder.held_out_path.exists()):
         return None
-    return _fit(folder.held_out_path, "held-out", spec, loaded, report)
+    return fit_split(folder.held_out_path, "held-out", spec, loaded, report)
 
 
-def _fit(path: Path, split: str, spec: RunSpec, loaded: Loaded, report: Report) -> FittedExamples:
+def fit_split(path: Path, split: str, spec: RunSpec, loaded: Loaded, report: Report) -> FittedExamples:
     fitted = fit_examples(ExampleFile(path), split, loaded.chat, spec, context_length(loaded.model))
     if fitted.skipped:
         report(Notice(text=f"Skipped {fitted.skipped:,} of the {split} examples, as too long for the context."))

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 _OF_TRAINING = frozenset(
     {"recipe", "steps", "tuning", "learning_rate", "schedule", "warmup_steps", "lora_rank", "lora_alpha"}
     | {"max_grad_norm", "eval_every", "checkpoint_every", "checkpoints_kept", "gradient_checkpointing"}
-    | {"micro_batch_tokens", "share_prompts", "samples_per_prompt", "temperature"}
+    | {"micro_batch_tokens", "share_prompts", "samples_per_prompt", "temperature", "keep_best"}
 )
 
 
-class _OnePass(Objective):
+class OnePass(Objective):
     makes = "nothing"
     ignores = GRPO_ONLY | _OF_TRAINING
 
@@ -27,7 +27,7 @@ class _OnePass(Objective):
         return math.ceil(example_count / spec.prompts_per_step)
 
 
-class Sample(_OnePass):
+class Sample(OnePass):
     """Writes replies to every training example, and scores them if the run has a reward."""
 
     title = "Sampling"
@@ -44,7 +44,7 @@ class Sample(_OnePass):
         return [self.temperature + rise * position for position in range(self.samples)]
 
 
-class Embed(_OnePass):
+class Embed(OnePass):
     """Turns every training example's prompt into a unit vector."""
 
     title = "Embedding"
@@ -56,7 +56,7 @@ class Embed(_OnePass):
     )
 
 
-class Evaluate(_OnePass):
+class Evaluate(OnePass):
     """Scores one greedy answer to each held-out example."""
 
     title = "Held-out scoring"

@@ -28,6 +28,11 @@ class Objective(Method):
     def trains(self) -> bool:
         return self.makes != "nothing"
 
+    @property
+    def split_read(self) -> str:
+        """The part of the dataset that its steps go through."""
+        return "train"
+
     def check(self) -> None:
         """Raises a Refusal if a run cannot start with these settings."""
 

@@ -1,0 +1,35 @@
+from django.db import models
+from django.urls import reverse
+
+from workers.methods.objectives.assess import Assess
+
+
+class Evaluation(models.Model):
+    """Its run is the queued job, and holds its name, state, settings and answers. The two share an id."""
+
+    run = models.OneToOneField("Run", models.CASCADE, primary_key=True, related_name="evaluation")
+    candidate = models.TextField(help_text="What answered, as it was called at the launch.")
+    source = models.ForeignKey(
+        "Run", models.PROTECT, null=True, related_name="evaluations", help_text="The run that trained it, if any."
+    )
+    source_step = models.PositiveIntegerField(null=True)
+    summary = models.JSONField(null=True, help_text="Worked out from its answers once they are all in.")
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.run.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("evaluation", args=[self.pk])
+
+    @property
+    def settings(self) -> Assess:
+        assert isinstance(self.run.objective, Assess)
+        return self.run.objective
+
+    @property
+    def example_count(self) -> int:
+        """How many it is to answer."""
+        return self.settings.count_of(self.run.dataset_version.count_in(self.settings.split))

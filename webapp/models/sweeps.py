@@ -1,0 +1,13 @@
+from django.db import models
+
+from webapp.models.versions import Named
+
+
+class Sweep(Named):
+    """Runs that differ only in some settings, and in their seeds."""
+
+    axes = models.JSONField(help_text="Pairs of a setting's name and its values.")
+    seeds = models.JSONField()
+
+    class Meta:
+        ordering = ["-pk"]

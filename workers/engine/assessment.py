@@ -1,0 +1,71 @@
+"""Attempts at an evaluation: every answer is scored and reported, none is only sampled for show."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from rewards.context import StepContext
+from rewards.types import RewardResult
+from workers.engine.frozen import AnsweringAttempt
+from workers.engine.frozen_policy import frozen_policy
+from workers.engine.preparation import describe_setup, fit_split, load_for_run
+from workers.events import Event
+from workers.examples import ExampleFile
+from workers.folder import RunFolder
+from workers.journal import Journal
+from workers.methods.objectives.assess import Assess
+from workers.types import Group, Prompt, Request, Rollout
+
+
+def assessment(folder: RunFolder, number: int, events: Journal[Event]) -> "_Assessment":
+    return _OfModel(folder, number, events)
+
+
+class _Assessment(AnsweringAttempt):
+    def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
+        super().__init__(folder, number, events)
+        assert isinstance(self._spec.objective, Assess)
+        self._objective = self._spec.objective
+        self._spec = self._spec.model_copy(update={"groups_kept": self._spec.prompts_per_step})
+        self._examples = ExampleFile(self._path)
+
+    @property
+    def _path(self) -> Path:
+        return self._folder.train_path if self._objective.split == "train" else self._folder.held_out_path
+
+    @cached_property
+    def _chosen(self) -> list[int]:
+        return self._objective.positions(len(self._examples))
+
+    @abstractmethod
+    def _fits(self, index: int) -> bool: ...
+
+    def _indices(self, positions: range) -> list[int]:
+        return list(filter(self._fits, self._chosen[positions.start : positions.stop]))
+
+
+class _OfModel(_Assessment):
+    def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
+        super().__init__(folder, number, events)
+        loaded = load_for_run(folder, self._spec, events.append)
+        split = "training" if self._objective.split == "train" else "held-out"
+        fitted = fit_split(self._path, split, self._spec, loaded, events.append)
+        self._fitting = frozenset(fitted.examples.indices) if fitted.skipped else range(len(self._examples))
+        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append)
+        self._settled.model_revision = loaded.revision
+        self._setup = describe_setup(self._spec, loaded.revision, sampler=sampler)
+
+    def _fits(self, index: int) -> bool:
+        return index in self._fitting
+
+    def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
+        samples = range(self._objective.samples)
+        groups = [Group(prompt, self._policy.encode_prompt(prompt.example.prompt), []) for prompt in prompts]
+        requests = [Request(group.prompt_ids, self._spec.max_new_tokens) for group in groups for _ in samples]
+        seed = context.random.getrandbits(32)
+        turns = iter(self._policy.generate(requests, self._objective.temperature, seed) if groups else ())
+        for group in groups:
+            replies = [next(turns) for _ in samples]
+            group.rollouts = [Rollout([turn], not turn.ended, RewardResult(None, {})) for turn in replies]
+        return groups

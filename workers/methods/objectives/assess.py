@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import math
+import random
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from rewards.judges.spec import Judge
+from workers.methods.objectives.frozen import OnePass
+
+if TYPE_CHECKING:
+    from workers.spec import RunSpec
+
+
+class Assess(OnePass):
+    """Has a model answer one part of a dataset, and keeps every answer with its score."""
+
+    title = "Evaluation"
+    engine = "workers.engine.assessment:assessment"
+    has_rollouts = True
+    needs_reward = True
+    ignores = OnePass.ignores | {"evaluate", "eval_limit", "groups_kept"}
+
+    kind: Literal["assess"] = "assess"
+    split: Literal["held_out", "train"] = Field("held_out", title="Examples")
+    limit: int = Field(0, title="Examples to use", description="A fixed random sample. 0 is all of them.", ge=0)
+    samples: int = Field(1, title="Answers per example", description="More give pass@k and a vote.", ge=1, le=1024)
+    temperature: float = Field(0.0, title="Temperature", description="0 is greedy.", ge=0, le=5)
+    pass_mark: float = Field(0.5, title="Pass mark", description="A reward of this much or more is a pass.")
+    endpoint: Judge | None = Field(None, title="Endpoint", description="It answers in place of the run's model.")
+
+    @property
+    def split_read(self) -> str:
+        return self.split
+
+    def steps_for(self, spec: RunSpec, example_count: int) -> int:
+        return max(math.ceil(self.count_of(example_count) / spec.prompts_per_step), 1)
+
+    def count_of(self, example_count: int) -> int:
+        return min(self.limit or example_count, example_count)
+
+    def positions(self, example_count: int) -> list[int]:
+        """Every evaluation draws the same ones, and a larger limit adds to them, so any two can be paired."""
+        order = list(range(example_count))
+        random.Random("evaluation").shuffle(order)
+        return sorted(order[: self.count_of(example_count)])
