@@ -19,6 +19,7 @@ from jobs.ingest import Ingest, Listener, ingest_leftovers
 from jobs.switching import Switchboard
 from webapp.actions.attempts import LeaseLost, end_attempt, renew_lease
 from webapp.models import Attempt, Outcome, RunState, Split
+from webapp.queries.endpoints import ready_to_run
 from workers.commands import Stop
 from workers.events import Event, Finished, Started, StepDone
 from workers.failure import out_of_memory
@@ -103,7 +104,7 @@ class Supervisor:
         dataset = run.dataset_version
         held_out = dataset.path(Split.HELD_OUT) if dataset.held_out_count else None
         self._folder.attempt_path(self._attempt.number).mkdir(parents=True, exist_ok=True)
-        job = Job(spec=run.spec, reward=self._switchboard.prepare())
+        job = Job(spec=ready_to_run(run.spec), reward=self._switchboard.prepare())
         self._folder.prepare(job, dataset.path(Split.TRAIN), held_out)
 
     def _watch(self, engine: GuardedProcess) -> int:

@@ -18,6 +18,7 @@ from rewards.spec import RewardSpec
 from rewards.types import RUBRIC
 from webapp.hidden_checks import check_hidden_reference, check_reward_is_blind, fully_hidden
 from webapp.models import DatasetVersion, RewardVersion, Split
+from webapp.queries.endpoints import is_served, ready_to_run
 from webapp.queries.rewards import ready_to_score
 from workers.examples import ExampleFile
 from workers.failure import RunFailure
@@ -49,7 +50,9 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion |
     ]
     if spec.warmup_steps >= spec.steps and spec.objective.trains:
         raise Refusal(f"Warm-up must end before the run does. Try {spec.steps // 10}.", field="warmup_steps")
-    if Path(spec.model).is_absolute():
+    if is_served(spec):
+        ready_to_run(spec)
+    elif Path(spec.model).is_absolute():
         check_model_folder(spec, writes=spec.objective.has_rollouts or _answers_held_out(spec, dataset, reward))
     reader = "reward" if spec.objective.needs_reward else "run"
     findings = [Finding(subject="Columns", level="warning", text=warning) for warning in warnings] or [

@@ -204,14 +204,17 @@ class Endpoint:
             text = content.encode(errors="replace").decode()
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise Passing(f"The judge {self._judge} sent no chat completion: {_complaint(body)[:300]}") from None
+        token_count = None
         match completion.get("usage"):
             case {"prompt_tokens": int(read), "completion_tokens": int(written)} if read > 0 and written >= 0:
                 self._ledger.charge(self._judge, read, written)
+                token_count = written
             case _:  # An estimate, so that a budget still binds.
                 asked = sum(len(message["content"]) for message in request["messages"])
                 self._ledger.charge(self._judge, asked // _CHARACTERS_A_TOKEN, len(text) // _CHARACTERS_A_TOKEN)
         alternatives = alternatives_at(form_key, choice.get("logprobs")) if form_key else []
-        return Reply(text=text, cut_off=choice.get("finish_reason") == "length", alternatives=alternatives)
+        cut_off = choice.get("finish_reason") == "length"
+        return Reply(text=text, cut_off=cut_off, token_count=token_count, alternatives=alternatives)
 
 
 def _complaint(body: str) -> str:

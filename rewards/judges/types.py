@@ -25,6 +25,7 @@ class Reply(BaseModel):
 
     text: str = ""
     cut_off: bool = False
+    token_count: int | None = None  # As the server counted them.
     # For each place where the text gives the form's key a value, the probability of each token that might begin it.
     alternatives: list[dict[str, float]] = []
     # From a local model, in place of text: the probability of each of the form's options.
@@ -77,7 +78,8 @@ class Question(Generic[Read]):
         return replace(self, messages=(*earlier, Message(role="user", content=f"{last.content}\n\n{text}")))
 
     def ending_with(self, instruction: str) -> list[dict[str, str]]:
-        return [message.model_dump() for message in self.with_paragraph(instruction).messages]
+        whole = self.with_paragraph(instruction) if instruction else self
+        return [message.model_dump() for message in whole.messages]
 
 
 class Backend(Protocol):

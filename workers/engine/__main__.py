@@ -19,7 +19,7 @@ def run_attempt(folder: RunFolder, attempt: int) -> Finished:
     try:
         events.append(Activity(text="Starting the engine"))
         # Imported here, so that a missing or broken training stack is reported like any other failure.
-        course = pkgutil.resolve_name(folder.job().spec.objective.engine)
+        course = pkgutil.resolve_name(folder.job().spec.objective.attempt_class)
         finished = Finished(outcome=course(folder, attempt, events).run())
     except Exception as error:
         logger.exception("The run failed")

@@ -18,11 +18,7 @@ from workers.methods.objectives.assess import Assess
 from workers.types import Group, Prompt, Request, Rollout
 
 
-def assessment(folder: RunFolder, number: int, events: Journal[Event]) -> "_Assessment":
-    return _OfModel(folder, number, events)
-
-
-class _Assessment(AnsweringAttempt):
+class Assessment(AnsweringAttempt):
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         super().__init__(folder, number, events)
         assert isinstance(self._spec.objective, Assess)
@@ -45,7 +41,7 @@ class _Assessment(AnsweringAttempt):
         return list(filter(self._fits, self._chosen[positions.start : positions.stop]))
 
 
-class _OfModel(_Assessment):
+class ModelAssessment(Assessment):
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         super().__init__(folder, number, events)
         loaded = load_for_run(folder, self._spec, events.append)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from rewards.judges.spec import Judge
+from rewards.refusals import Refusal
 from workers.methods.objectives.frozen import OnePass
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ class Assess(OnePass):
     """Has a model answer one part of a dataset, and keeps every answer with its score."""
 
     title = "Evaluation"
-    engine = "workers.engine.assessment:assessment"
+    engine = "workers.engine.assessment:ModelAssessment"
     has_rollouts = True
     needs_reward = True
     ignores = OnePass.ignores | {"evaluate", "eval_limit", "groups_kept"}
@@ -33,6 +34,14 @@ class Assess(OnePass):
     @property
     def split_read(self) -> str:
         return self.split
+
+    @property
+    def attempt_class(self) -> str:
+        return "workers.engine.served_assessment:ServedAssessment" if self.endpoint else self.engine
+
+    def check(self) -> None:
+        if self.endpoint and self.endpoint.is_local:
+            raise Refusal("The endpoint needs a `url`, or the `name` of a registered one.", field="model")
 
     def steps_for(self, spec: RunSpec, example_count: int) -> int:
         return max(math.ceil(self.count_of(example_count) / spec.prompts_per_step), 1)

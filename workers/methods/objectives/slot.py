@@ -29,6 +29,10 @@ class Objective(Method):
         return self.makes != "nothing"
 
     @property
+    def attempt_class(self) -> str:
+        return self.engine
+
+    @property
     def split_read(self) -> str:
         """The part of the dataset that its steps go through."""
         return "train"
