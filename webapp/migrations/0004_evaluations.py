@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -15,6 +17,13 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("text", models.TextField()),
             ],
+        ),
+        migrations.AddField(
+            model_name="checkpoint",
+            name="best",
+            field=models.BooleanField(
+                default=False, help_text="No other that the same reward scored did better held out."
+            ),
         ),
         migrations.AddField(
             model_name="checkpoint",
@@ -38,6 +47,40 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="BlindTest",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("first", models.CharField(db_index=True, help_text="The key of its answer set.", max_length=40)),
+                ("second", models.CharField(max_length=40)),
+                ("first_label", models.TextField()),
+                ("second_label", models.TextField()),
+                ("paired", models.PositiveIntegerField(help_text="How many examples both models answered.")),
+                (
+                    "identical",
+                    models.PositiveIntegerField(help_text="Of those, how many they answered in the same words."),
+                ),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "queue",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="blind_test", to="webapp.queue"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
         ),
         migrations.CreateModel(
             name="Chat",
@@ -90,48 +133,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="BlindTest",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "created_by",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "queue",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="blind_test", to="webapp.queue"
-                    ),
-                ),
-                (
-                    "first",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="webapp.evaluation"
-                    ),
-                ),
-                (
-                    "second",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="webapp.evaluation"
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
             name="Export",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("finished_at", models.DateTimeField(null=True)),
                 ("step", models.PositiveIntegerField()),
+                ("form", models.CharField(choices=[("adapter", "Adapter"), ("merged", "Whole model")], max_length=20)),
+                ("key", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("size_bytes", models.PositiveBigIntegerField(default=0)),
+                (
+                    "contents",
+                    models.JSONField(help_text="An ExportContents: what it takes to load the files.", null=True),
+                ),
                 (
                     "created_by",
                     models.ForeignKey(
@@ -139,6 +153,12 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "errand",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="webapp.errand"
                     ),
                 ),
                 (
@@ -149,7 +169,46 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "abstract": False,
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="HubPush",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("repository", models.CharField(max_length=200)),
+                (
+                    "private",
+                    models.BooleanField(help_text="As asked for, and once it is finished, as the repository is."),
+                ),
+                ("overwrite", models.BooleanField(help_text="Whether a repository's files may be replaced.")),
+                ("url", models.URLField(blank=True, max_length=500)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "errand",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="webapp.errand"
+                    ),
+                ),
+                (
+                    "export",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="pushes", to="webapp.export"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
             },
         ),
         migrations.CreateModel(
@@ -164,6 +223,22 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="RunTag",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(db_index=True, max_length=40)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tags", to="webapp.run"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
         ),
         migrations.CreateModel(
             name="Sweep",
@@ -195,21 +270,12 @@ class Migration(migrations.Migration):
                 null=True, on_delete=django.db.models.deletion.PROTECT, related_name="runs", to="webapp.sweep"
             ),
         ),
-        migrations.CreateModel(
-            name="RunTag",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(db_index=True, max_length=40)),
-                (
-                    "run",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="tags", to="webapp.run"
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["name"],
-                "constraints": [models.UniqueConstraint(fields=("run", "name"), name="tag_once_a_run")],
-            },
+        migrations.AddConstraint(
+            model_name="export",
+            constraint=models.UniqueConstraint(fields=("run", "step", "form"), name="one_export_a_step_and_form"),
+        ),
+        migrations.AddConstraint(
+            model_name="runtag",
+            constraint=models.UniqueConstraint(fields=("run", "name"), name="tag_once_a_run"),
         ),
     ]

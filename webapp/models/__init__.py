@@ -8,7 +8,7 @@ from webapp.models.chats import Chat
 from webapp.models.datasets import Dataset, DatasetVersion, Upload
 from webapp.models.errands import Errand, ErrandState
 from webapp.models.evaluations import Evaluation
-from webapp.models.exports import Export
+from webapp.models.exports import Export, ExportForm, HubPush
 from webapp.models.judges import JudgeEndpoint
 from webapp.models.label_uploads import LabelUpload
 from webapp.models.labels import Label, LabelKind
@@ -44,9 +44,11 @@ __all__ = [
     "ErrandState",
     "Evaluation",
     "Export",
+    "ExportForm",
     "Filling",
     "Group",
     "HeldOutScore",
+    "HubPush",
     "IdempotencyKey",
     "Invitation",
     "Item",

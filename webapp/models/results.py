@@ -58,6 +58,7 @@ class Checkpoint(models.Model):
     step = models.PositiveIntegerField()
     size_bytes = models.PositiveBigIntegerField()
     pinned = models.BooleanField(default=False, help_text="It is kept, however many come after it.")
+    best = models.BooleanField(default=False, help_text="No other that the same reward scored did better held out.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
