@@ -1,6 +1,7 @@
 import uuid
 
 import django.db.models.deletion
+import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
@@ -34,19 +35,6 @@ class Migration(migrations.Migration):
             model_name="run",
             name="notes",
             field=models.TextField(blank=True),
-        ),
-        migrations.CreateModel(
-            name="ApiToken",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("token_hash", models.CharField(max_length=64, unique=True)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to=settings.AUTH_USER_MODEL
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="BlindTest",
@@ -87,6 +75,21 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("title", models.CharField(max_length=120)),
+                (
+                    "opening",
+                    models.JSONField(default=list, help_text="The earlier messages of the example that it began from."),
+                ),
+                ("source_split", models.CharField(blank=True, max_length=20)),
+                (
+                    "source_place",
+                    models.PositiveIntegerField(help_text="Of that example in its split, counted from 1.", null=True),
+                ),
+                (
+                    "sequence",
+                    models.PositiveIntegerField(default=0, help_text="Raised whenever its owner changes its turns."),
+                ),
+                ("used_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "created_by",
                     models.ForeignKey(
@@ -96,9 +99,94 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                (
+                    "reward_version",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="webapp.rewardversion",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="webapp.datasetversion",
+                    ),
+                ),
             ],
             options={
-                "abstract": False,
+                "ordering": ["-used_at", "-pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ChatTurn",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("asked", models.JSONField(help_text="An example whose prompt is this turn's one message.")),
+                ("chosen", models.JSONField(help_text="The ChatSettings that it was answered with.")),
+                ("scoring_error", models.TextField(blank=True)),
+                (
+                    "chat",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="turns", to="webapp.chat"
+                    ),
+                ),
+                (
+                    "scoring",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="webapp.errand"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ChatReply",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("side", models.PositiveSmallIntegerField()),
+                ("key", models.TextField(help_text="Names its model, as webapp/candidates.py reads it.")),
+                ("label", models.TextField()),
+                ("text", models.TextField(blank=True)),
+                (
+                    "ending",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("ended", "Ended"),
+                            ("cut_off", "Cut Off"),
+                            ("stopped", "Stopped"),
+                            ("failed", "Failed"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("error", models.TextField(blank=True)),
+                ("token_count", models.PositiveIntegerField(null=True)),
+                ("seconds", models.FloatField(null=True)),
+                ("score", models.JSONField(help_text="A RewardResult, by the chat's reward.", null=True)),
+                (
+                    "errand",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="webapp.errand"
+                    ),
+                ),
+                (
+                    "turn",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="replies", to="webapp.chatturn"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["side"],
             },
         ),
         migrations.CreateModel(
@@ -216,6 +304,17 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("key", models.CharField(max_length=255)),
+                ("request_digest", models.CharField(max_length=64)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        help_text="Set before it is committed.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="webapp.run",
+                    ),
+                ),
                 (
                     "user",
                     models.ForeignKey(
@@ -270,9 +369,43 @@ class Migration(migrations.Migration):
                 null=True, on_delete=django.db.models.deletion.PROTECT, related_name="runs", to="webapp.sweep"
             ),
         ),
+        migrations.CreateModel(
+            name="ApiToken",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=80)),
+                ("token_hash", models.CharField(max_length=64, unique=True)),
+                ("ending", models.CharField(help_text="Its last characters, to know it by.", max_length=4)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("expires_at", models.DateTimeField(null=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+                "constraints": [models.UniqueConstraint(fields=("user", "name"), name="token_name_once_a_user")],
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="chatturn",
+            constraint=models.UniqueConstraint(fields=("chat", "number"), name="chat_turn_number"),
+        ),
+        migrations.AddConstraint(
+            model_name="chatreply",
+            constraint=models.UniqueConstraint(fields=("turn", "side"), name="chat_reply_side"),
+        ),
         migrations.AddConstraint(
             model_name="export",
             constraint=models.UniqueConstraint(fields=("run", "step", "form"), name="one_export_a_step_and_form"),
+        ),
+        migrations.AddConstraint(
+            model_name="idempotencykey",
+            constraint=models.UniqueConstraint(fields=("user", "key"), name="idempotency_key_once_a_user"),
         ),
         migrations.AddConstraint(
             model_name="runtag",
