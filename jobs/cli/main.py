@@ -65,6 +65,11 @@ def _parser() -> _Parser:
     link = _command(commands, "sign-in-link", "sign_in_link", "print a one-time sign-in link for someone")
     link.add_argument("username", nargs="?", help="default: the first admin")
     _add_address(link)
+
+    token = _command(commands, "token", "token", "print a new API token for someone")
+    token.add_argument("username", metavar="USER")
+    token.add_argument("--name", help="what their account page will call it")
+    token.add_argument("--days", type=int, metavar="N", help="when it expires; default: never")
     return parser
 
 
