@@ -32,6 +32,7 @@ _LANES = (
     _Lane(1, selection.HANDLERS),
     _Lane(4, playground.HANDLERS),
     _Lane(1, exports.HANDLERS),
+    _Lane(2, exports.LIGHT_HANDLERS),
     _STAGES,
 )
 THREADS = sum(lane.threads for lane in _LANES)

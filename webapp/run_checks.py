@@ -26,3 +26,8 @@ def require_scored_rollouts(run: Run) -> None:
 def require_rollouts(run: Run) -> None:
     if not run.stores_rollouts:
         raise Refusal(f"The model writes nothing in this run ({run.objective.title}), so it has no rollouts.")
+
+
+def require_weights(run: Run) -> None:
+    if not run.objective.trains:
+        raise Refusal(f"This run ({run.objective.title}) trains nothing, so it has no weights to export.")

@@ -80,6 +80,15 @@ class CheckpointSaved(BaseModel):
     step: int
     size_bytes: int
     kept_steps: list[int]
+    best_steps: list[int] = []
+
+
+class BestChanged(BaseModel):
+    """A checkpoint that was already saved has scored best, which may have freed the one before it."""
+
+    type: Literal["best"] = "best"
+    kept_steps: list[int]
+    best_steps: list[int]
 
 
 class Acknowledged(BaseModel):
@@ -103,5 +112,16 @@ class Finished(BaseModel):
     advice: str = ""
 
 
-Event = Activity | Notice | Started | StepDone | Evaluated | CheckpointSaved | Acknowledged | Switched | Finished
+Event = (
+    Activity
+    | Notice
+    | Started
+    | StepDone
+    | Evaluated
+    | CheckpointSaved
+    | BestChanged
+    | Acknowledged
+    | Switched
+    | Finished
+)
 EVENTS: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

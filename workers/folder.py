@@ -1,7 +1,11 @@
 """A run's folder: all that the engine reads and writes, so that a run can be replayed with no database."""
 
+import fcntl
 import os
 import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,12 +31,20 @@ class Job(BaseModel):
     reward: RewardSpec | None = None
 
 
+class Standing(BaseModel):
+    """How a checkpoint did on held-out examples. Higher is better, and only those of one measure can be compared."""
+
+    measure: str
+    value: float
+
+
 class CheckpointState(BaseModel):
     """What a checkpoint holds beside the trainer's own files."""
 
     step: int = 0
     commands_read: int = 0
     evaluated: bool = False  # Whether this step's held-out score has been reported.
+    standing: Standing | None = None  # Only in a run that keeps its best checkpoint.
     model_revision: str | None = None
     started_from: str | None = None  # The run's model, which an adapter is merged into.
     method_states: dict[str, Any] = {}
@@ -49,9 +61,9 @@ class RunFolder:
 
     def prepare(self, job: Job, train: Path, held_out: Path | None) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        _link_or_copy(train, self.train_path)
+        link_or_copy(train, self.train_path)
         if held_out is not None:
-            _link_or_copy(held_out, self.held_out_path)
+            link_or_copy(held_out, self.held_out_path)
         self._job_path.write_text(job.model_dump_json(indent=2), "utf-8")
 
     def job(self) -> Job:
@@ -113,6 +125,34 @@ class RunFolder:
         """While this file exists, the checkpoint is spared. It is not in the checkpoint, or a fork would inherit it."""
         return self.path / "pins" / f"step-{step}"
 
+    def holds_path(self, step: int) -> Path:
+        """A file for each run or export that stands on the checkpoint. Any of them spares it, as a pin does."""
+        return self.path / "holds" / f"step-{step}"
+
+    def spare(self, step: int, mark: Path) -> bool:
+        """Make a pin or a hold. False if the checkpoint has gone; otherwise no pruning can take it from now on."""
+        with self._choosing():
+            if not self.checkpoint_path(step).is_dir():
+                return False
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+            return True
+
+    def best_checkpoints(self) -> dict[str, tuple[float, int]]:
+        """The value and step of the best by each measure. Of equals, the latest, which is likely to be kept anyway."""
+        best: dict[str, tuple[float, int]] = {}
+        for step in self.checkpoint_steps():
+            try:
+                standing = self._checkpoint_state(step).standing
+            except FileNotFoundError:  # Deleted by hand just now.
+                continue
+            if standing:
+                best[standing.measure] = max((standing.value, step), best.get(standing.measure, (standing.value, 0)))
+        return best
+
+    def best_steps(self) -> list[int]:
+        return sorted(step for _, step in self.best_checkpoints().values())
+
     def checkpoint_size(self, step: int) -> int:
         return sum(file.stat().st_size for file in _files_in(self.checkpoint_path(step)))
 
@@ -137,7 +177,7 @@ class RunFolder:
                 continue
             copy = draft / file.relative_to(original)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            _link_or_copy(file, copy)
+            link_or_copy(file, copy)
         # Read last: pruning begins by renaming the folder, so all that was listed above was whole.
         state = source._checkpoint_state(step)
         self.publish_checkpoint(draft, state.model_copy(update={"commands_read": 0}), keep=1)
@@ -151,15 +191,55 @@ class RunFolder:
         target = self.checkpoint_path(state.step)
         target.parent.mkdir(exist_ok=True)
         written.rename(target)
-        for step in self.checkpoint_steps()[:-keep]:
-            if not self.pin_path(step).exists():
-                shutil.rmtree(self.checkpoint_path(step).rename(written))
+        self.prune(keep)
+
+    def prune(self, keep: int) -> None:
+        """Delete all but the latest `keep`, the best, the pinned and the held."""
+        with self._choosing():
+            best = self.best_steps()
+            for step in self.checkpoint_steps()[:-keep]:
+                if not (step in best or self.pin_path(step).exists() or any(self.holds_path(step).glob("*"))):
+                    self._set_aside(self.checkpoint_path(step))
+        self.clear_discarded()
+
+    def discard_checkpoint(self, step: int) -> None:
+        """Whatever spares it. A finished model goes with the last. `clear_discarded` then frees the space."""
+        with self._choosing():
+            if self.checkpoint_steps() == [step]:
+                self._set_aside(self.model_path)
+            self._set_aside(self.checkpoint_path(step))
+            self._set_aside(self.holds_path(step))
+
+    def clear_discarded(self) -> None:
+        for folder in self.path.glob("discarded/*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _set_aside(self, folder: Path) -> None:
+        if folder.is_dir():
+            (self.path / "discarded").mkdir(exist_ok=True)
+            folder.rename(self.path / "discarded" / uuid.uuid4().hex)
+
+    @contextmanager
+    def _choosing(self) -> Iterator[None]:
+        """The engine prunes while pages pin. Neither does anything slow under this lock."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / "checkpoints.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
 
 def checkpoint_state_in(folder: Path) -> CheckpointState | None:
     """None for a folder that is not one of our checkpoints."""
     file = folder / _STATE_FILE
     return CheckpointState.model_validate_json(file.read_bytes()) if file.is_file() else None
+
+
+def checkpoint_at(model: str) -> tuple[RunFolder, int] | None:
+    """The run's folder and the step, for a model that is named as a checkpoint. It may have been deleted."""
+    path, step = Path(model), Path(model).name.removeprefix("step-")
+    if path.is_absolute() and path.parent.name == "checkpoints" and step.isdecimal():
+        return RunFolder(path.parent.parent), int(step)
+    return None
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -175,7 +255,7 @@ def _replace(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def _link_or_copy(source: Path, target: Path) -> None:
+def link_or_copy(source: Path, target: Path) -> None:
     target.unlink(missing_ok=True)
     try:
         target.hardlink_to(source)

@@ -1,4 +1,4 @@
-"""How the engine's process, and the inference process, are started."""
+"""How the engine, the inference process and an export's processes are started."""
 
 import os
 import sys
@@ -26,6 +26,10 @@ def engine_command(folder: Path, attempt: int) -> list[str]:
 
 def inference_command(socket: Path) -> list[str]:
     return [sys.executable, "-P", "-m", "workers.inference", str(socket)]
+
+
+def export_command(module: str, order: Path) -> list[str]:
+    return [sys.executable, "-P", "-m", module, str(order)]
 
 
 def engine_environment(gpu: str | None) -> dict[str, str]:

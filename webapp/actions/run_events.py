@@ -8,7 +8,18 @@ from webapp.actions.notifications import wake_pages
 from webapp.actions.switch_outcomes import record_switch
 from webapp.models import Attempt, Group, Rollout, Run, Split
 from webapp.text import storable
-from workers.events import Activity, CheckpointSaved, Evaluated, Event, GroupRecord, Notice, Started, StepDone, Switched
+from workers.events import (
+    Activity,
+    BestChanged,
+    CheckpointSaved,
+    Evaluated,
+    Event,
+    GroupRecord,
+    Notice,
+    Started,
+    StepDone,
+    Switched,
+)
 
 
 def record_event(holder: Attempt, source: Attempt, number: int, event: Event) -> None:
@@ -34,11 +45,21 @@ def record_event(holder: Attempt, source: Attempt, number: int, event: Event) ->
             case Switched():
                 record_switch(run, event)
             case CheckpointSaved():
-                run.checkpoints.update_or_create(step=event.step, defaults={"size_bytes": event.size_bytes})
-                run.checkpoints.exclude(step__in=event.kept_steps).delete()
+                # It can be pinned as soon as it is on the disk, which is before it is heard of here.
+                saved = {"size_bytes": event.size_bytes, "pinned": run.folder.pin_path(event.step).exists()}
+                run.checkpoints.update_or_create(step=event.step, defaults=saved)
+                _record_kept(run, event)
                 run.interruptions = 0
+            case BestChanged():
+                _record_kept(run, event)
         run.save(update_fields=["sequence", "step", "activity", "notices", "interruptions"])
         wake_pages(run.pk)
+
+
+def _record_kept(run: Run, event: CheckpointSaved | BestChanged) -> None:
+    run.checkpoints.exclude(step__in=event.kept_steps).delete()
+    run.checkpoints.filter(best=True).exclude(step__in=event.best_steps).update(best=False)
+    run.checkpoints.filter(step__in=event.best_steps).update(best=True)
 
 
 def _rewind(run: Run, step: int) -> None:

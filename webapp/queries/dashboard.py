@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from webapp.models import Run
 from webapp.queries.audits import RunAudit
 from webapp.queries.charts import chart_data
+from webapp.queries.checkpoints import scored_checkpoints
 from webapp.queries.rollouts import latest_groups
 from webapp.queries.runs import summarise
 from webapp.queries.tiles import run_tiles
@@ -32,7 +33,7 @@ def dashboard_fragments(run: Run, after: int = 0) -> dict[str, SafeString]:
         "tiles": list(run_tiles(run, summary)),
         "panel": latest_groups(run),
         "chart_data": json.dumps(chart_data(run, after) | {"audits": audit.chart_data()}, separators=(",", ":")),
-        "checkpoints": [(saved, run.folder.checkpoint_path(saved.step)) for saved in run.checkpoints.reverse()],
+        "checkpoints": scored_checkpoints(run),
         "attempt": run.attempts.exclude(setup=[]).last(),
     }
     # Only where a reward can be gamed is the lack of an audit worth telling.

@@ -1,5 +1,6 @@
 """What every attempt does, whatever its objective: it heeds commands, reports steps, evaluates and saves."""
 
+import hashlib
 import logging
 import math
 import os
@@ -14,10 +15,11 @@ from rewards.context import MethodStates, StepContext
 from workers import evaluation
 from workers.commands import Stop
 from workers.engine.spending import BudgetSpent, Spending
-from workers.events import Acknowledged, Activity, CheckpointSaved, Evaluated, Event, StepDone
+from workers.events import Acknowledged, Activity, BestChanged, CheckpointSaved, Evaluated, Event, StepDone
 from workers.examples import Subset
 from workers.failure import RunFailure
-from workers.folder import RunFolder
+from workers.folder import RunFolder, Standing
+from workers.holds import hold_models, release_models
 from workers.journal import Journal
 from workers.lineage import lineage
 from workers.pipeline import Pipeline
@@ -49,6 +51,7 @@ class Course(ABC):
         # As of the last whole step, which is what a checkpoint must hold even if the next has begun.
         self._settled = folder.last_checkpoint()
         self._settled.started_from = self._spec.model
+        hold_models(self._spec, folder)
 
     @abstractmethod
     def _work(self) -> None:
@@ -73,6 +76,8 @@ class Course(ABC):
             raise
         if self._spec.objective.makes == "model":
             self._publish_model()
+        if not self._spec.objective.trains:  # What a run has trained goes on needing the model that it began from.
+            release_models(self._spec, self._folder)
         return "succeeded"
 
     def _publish_model(self) -> None:
@@ -114,6 +119,8 @@ class Course(ABC):
     ) -> None:
         """Of the step just settled. Its groups, if it samples any, go to the trace."""
         finite = {name: value for name, value in metrics.items() if value is not None and math.isfinite(value)}
+        loss = finite.get("held_out_loss")
+        self._settled.standing = self._standing("loss", None if loss is None else -loss)
         if groups is not None:
             write_trace(self._folder.trace_path(self._step), groups)
         shown = sample_groups(groups or [], self._spec.groups_kept, seed=f"{self._spec.seed}/kept {self._step}")
@@ -134,7 +141,19 @@ class Course(ABC):
 
     @property
     def _checkpoint_is_due(self) -> bool:
-        return self._step == self._spec.steps or self._step % self._spec.checkpoint_every == 0
+        return self._step == self._spec.steps or self._step % self._spec.checkpoint_every == 0 or self._beats_the_best
+
+    def _standing(self, measure: str, value: float | None) -> Standing | None:
+        if value is None or not (self._spec.keep_best and self._spec.objective.trains and math.isfinite(value)):
+            return None
+        return Standing(measure=measure, value=value)
+
+    @property
+    def _beats_the_best(self) -> bool:
+        if (standing := self._settled.standing) is None:
+            return False
+        best = self._folder.best_checkpoints().get(standing.measure)
+        return best is None or standing.value > best[0]
 
     def _save_checkpoint(self) -> None:
         if self._step and self._step not in self._folder.checkpoint_steps():
@@ -143,7 +162,8 @@ class Course(ABC):
 
     def _report_checkpoint(self) -> None:
         size, kept = self._folder.checkpoint_size(self._step), self._folder.checkpoint_steps()
-        self._events.append(CheckpointSaved(step=self._step, size_bytes=size, kept_steps=kept))
+        best = self._folder.best_steps()
+        self._events.append(CheckpointSaved(step=self._step, size_bytes=size, kept_steps=kept, best_steps=best))
 
     @property
     def _evaluation_is_due(self) -> bool:
@@ -163,14 +183,22 @@ class Course(ABC):
         result = evaluation.evaluate(pipeline, examples, policy, context, trace, progress)
         self._spending.settle()
         self._events.append(result.model_copy(update={"switch": switch}))
-        self._note_evaluated()
+        # Named by its content, so that scores still compare in a fork, or after a switch back to the same reward.
+        self._note_evaluated(hashlib.sha256(pipeline.reward.model_dump_json().encode()).hexdigest(), result.reward)
         logger.info("Held-out at step %d: reward %s, terms %s", self._step, result.reward, result.terms)
         return result
 
-    def _note_evaluated(self) -> None:
-        self._settled.evaluated = True
-        if self._step in self._folder.checkpoint_steps():
-            self._folder.amend_checkpoint(self._settled)
+    def _note_evaluated(self, measure: str, score: float | None) -> None:
+        self._settled.evaluated, self._settled.standing = True, self._standing(measure, score)
+        if self._step not in self._folder.checkpoint_steps():
+            if self._beats_the_best:
+                self._check_not_replaced()
+                self._save_checkpoint()
+            return
+        self._folder.amend_checkpoint(self._settled)
+        if self._step in (best := self._folder.best_steps()):
+            self._folder.prune(self._spec.checkpoints_kept)
+            self._events.append(BestChanged(kept_steps=self._folder.checkpoint_steps(), best_steps=best))
 
 
 def scoring_errors(groups: Iterable[Group]) -> Counter[str | None]:

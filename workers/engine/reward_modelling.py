@@ -143,5 +143,5 @@ class RewardModelAttempt(OfflineAttempt):
                 groups=[],
             )
         )
-        self._note_evaluated()
+        self._note_evaluated("pair accuracy", accuracy)
         logger.info("Held-out at step %d: pair accuracy %.4g", self._step, accuracy)

@@ -31,12 +31,17 @@ Factors = dict[str, tuple[Tensor, Tensor]]
 
 def write_standalone(chain: Lineage, target: Path) -> None:
     """One LoRA on the chain's base where its adapters can be stacked, and otherwise whole weights."""
+    if not write_as_one_adapter(chain, target):
+        load_lineage(chain, torch.float32)[0].save_pretrained(target)
+    load_tokenizer(chain).save_pretrained(target)
+
+
+def write_as_one_adapter(chain: Lineage, target: Path) -> bool:
+    """False, with nothing written, where its adapters cannot be stacked."""
     parts = [factors for adapter in chain.adapters if (factors := _factors(adapter))]
     if len(parts) == len(chain.adapters):
         _write_stacked(chain, parts, target)
-    else:
-        load_lineage(chain, torch.float32)[0].save_pretrained(target)
-    load_tokenizer(chain).save_pretrained(target)
+    return len(parts) == len(chain.adapters)
 
 
 def _factors(adapter: Path) -> Factors | None:

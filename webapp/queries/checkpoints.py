@@ -1,0 +1,108 @@
+"""A run's checkpoints, with how each did and why it is kept."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.db.models import Q
+
+from webapp.models import Checkpoint, Run, RunState
+from workers.holds import models_of
+
+
+@dataclass
+class Kept:
+    checkpoint: Checkpoint
+    score: float | None = None
+    loss: float | None = None
+    scored_by: str = ""  # Only where the run has had more than one reward.
+    reasons: list[str] = field(default_factory=list)
+    used_by: list[Run] = field(default_factory=list)
+    needed_because: str = ""  # Why it cannot be deleted by hand.
+
+    @property
+    def step(self) -> int:
+        return self.checkpoint.step
+
+    @property
+    def path(self) -> Path:
+        return self.checkpoint.run.folder.checkpoint_path(self.step)
+
+
+def scored_checkpoints(run: Run) -> list[Kept]:
+    """Newest first, with what the run's own rows say of each. A live page can afford this at every step."""
+    checkpoints = list(run.checkpoints.reverse())
+    steps = run.checkpoints.values("step")
+    scores = {score.step: score for score in run.held_out_scores.filter(step__in=steps)}
+    losses = {row.step: row.values.get("held_out_loss") for row in run.metrics.filter(step__in=steps)}
+    has_switched = run.last_switch is not None
+    listed = []
+    for position, checkpoint in enumerate(checkpoints):
+        kept = Kept(checkpoint, loss=losses.get(checkpoint.step))
+        if score := scores.get(checkpoint.step):
+            kept.score, kept.scored_by = score.reward, str(score.scored_by) if has_switched else ""
+        reasons = {
+            "Final" if run.state == RunState.SUCCEEDED else "Latest": position == 0,
+            "Recent": 0 < position < run.spec.checkpoints_kept,
+            "Best": checkpoint.best,
+            "Pinned": checkpoint.pinned,
+        }
+        kept.reasons = [reason for reason, holds in reasons.items() if holds]
+        listed.append(kept)
+    return listed
+
+
+def kept_checkpoints(run: Run) -> list[Kept]:
+    """With what else stands on each."""
+    listed = scored_checkpoints(run)
+    if not listed:
+        return []
+    users = _users(run, listed[0].step)
+    exporting = {export.step for export in run.exports.select_related("errand") if export.is_pending}
+    for kept in listed:
+        step = kept.step
+        kept.used_by = users[step]
+        kept.reasons += ["In use"] * bool(kept.used_by) + ["Being exported"] * (step in exporting)
+        if kept.used_by:
+            kept.needed_because = _need_of(kept.used_by[0])
+        elif step in exporting:
+            kept.needed_because = "It is being exported."
+        elif kept.checkpoint.pinned:
+            kept.needed_because = "It is pinned."
+        elif kept is listed[0]:
+            kept.needed_because = _need_for_the_last(run, is_only=len(listed) == 1)
+    return listed
+
+
+def _users(run: Run, last_step: int) -> defaultdict[int, list[Run]]:
+    """The runs that have yet to load each checkpoint, or whose own checkpoints are of no use without it."""
+    key = run.key.hex
+    naming = Run.objects.filter(Q(definition__model__icontains=key) | Q(definition__objective__icontains=key))
+    users: defaultdict[int, list[Run]] = defaultdict(list)
+    for later in naming.filter(Q(evaluation=None) | ~Q(state=RunState.SUCCEEDED), pk__gt=run.pk).reverse():
+        may_go_on = later.state != RunState.SUCCEEDED and (later.objective.trains or not later.has_ended)
+        if may_go_on and not (later.archived and later.has_ended and not later.checkpoints.exists()):
+            needed = models_of(later.spec)
+        elif later.objective.trains and later.spec.tuning == "lora" and later.checkpoints.exists():
+            needed = [later.spec.model]
+        else:
+            continue
+        for step in {Run.step_in(model) or last_step for model in needed if key in model}:
+            users[step].append(later)
+    return users
+
+
+def _need_of(later: Run) -> str:
+    if not later.objective.trains:
+        return f"“{later.name}” (run {later.pk}) has yet to finish with it."
+    return f"“{later.name}” (run {later.pk}) stands on it."
+
+
+def _need_for_the_last(run: Run, *, is_only: bool) -> str:
+    if run.state != RunState.SUCCEEDED:
+        return "The run resumes from it."
+    if run.objective.makes == "reward":
+        return "It is the finished reward model, which rewards may use."
+    if hasattr(run, "stage"):
+        return "It is the model that its pipeline's stage made."
+    return "" if is_only else "It is the run's finished model, so it can go only after the others."

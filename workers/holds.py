@@ -1,0 +1,29 @@
+"""A run keeps the checkpoints that it stands on from being pruned by the runs that saved them."""
+
+from workers.folder import RunFolder, checkpoint_at
+from workers.methods.objectives.distillation import Distillation
+from workers.spec import RunSpec
+
+
+def models_of(spec: RunSpec) -> list[str]:
+    return [spec.model, *(spec.objective.models if isinstance(spec.objective, Distillation) else ())]
+
+
+def hold_models(spec: RunSpec, holder: RunFolder) -> list[str]:
+    """Returns those that are checkpoints and have gone."""
+    gone = []
+    for model in models_of(spec):
+        if (found := checkpoint_at(model)) and (found[0].path / "checkpoints").is_dir():
+            source, step = found
+            try:
+                if not source.spare(step, source.holds_path(step) / holder.path.name):
+                    gone.append(model)
+            except OSError:  # Someone else's folder, which can be read but not written to.
+                continue
+    return gone
+
+
+def release_models(spec: RunSpec, holder: RunFolder) -> None:
+    for source, step in filter(None, map(checkpoint_at, models_of(spec))):
+        if (hold := source.holds_path(step) / holder.path.name).exists():
+            hold.unlink(missing_ok=True)
