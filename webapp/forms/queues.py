@@ -34,7 +34,7 @@ def _box(label: str, help_text: str = "") -> forms.BooleanField:
     return forms.BooleanField(label=label, help_text=help_text, required=False)
 
 
-def _whole(label: str, least: int, most: int, help_text: str) -> forms.IntegerField:
+def whole_number(label: str, least: int, most: int, help_text: str) -> forms.IntegerField:
     message = f"Give a whole number from {least:,} to {most:,}."
     errors = dict.fromkeys(("required", "invalid", "min_value", "max_value"), message)
     return forms.IntegerField(label=label, min_value=least, max_value=most, help_text=help_text, error_messages=errors)
@@ -46,7 +46,7 @@ class _Percent(forms.FloatField):
         super().__init__(label=label, min_value=0, max_value=most, help_text=help_text, error_messages=errors)
 
 
-class _People(forms.ModelMultipleChoiceField):
+class People(forms.ModelMultipleChoiceField):
     def label_from_instance(self, person: Any) -> str:
         return str(person) if person.role == Role.EXPERT else f"{person} ({person.role})"
 
@@ -67,7 +67,7 @@ class QueueNameForm(Form):
 
 
 class QueueForm(QueueNameForm):
-    experts = _People(User.objects.none(), label="Experts", required=False, widget=forms.CheckboxSelectMultiple)
+    experts = People(User.objects.none(), label="Experts", required=False, widget=forms.CheckboxSelectMultiple)
     guidelines = forms.CharField(
         label="Guidelines",
         required=False,
@@ -92,7 +92,7 @@ class QueueForm(QueueNameForm):
     )
     term = forms.ChoiceField(label="Set it against", required=False, help_text="The judge's side of the audit.")
 
-    budget = _whole("Budget, in labels", 0, 1_000_000, "Spread over the whole run. An item costs its overlap.")
+    budget = whole_number("Budget, in labels", 0, 1_000_000, "Spread over the whole run. An item costs its overlap.")
     audit_share = _Percent(
         "Random audit's share (%)", 100, "Only these labels estimate the score. The rest is targeted."
     )
@@ -106,9 +106,9 @@ class QueueForm(QueueNameForm):
         label="Embedding model", max_length=500, required=False, help_text="Keeps targeted items varied. Empty is none."
     )
 
-    overlap = _whole("Overlap", 1, 100, "How many experts label each item. Two or more shows agreement.")
+    overlap = whole_number("Overlap", 1, 100, "How many experts label each item. Two or more shows agreement.")
     repeat_share = _Percent("Blind repeats (%)", 50, "Items that come back unmarked, to check a lone expert.")
-    lease_minutes = _whole("Lease, in minutes", 1, 10_080, "How long an open item is held for its expert.")
+    lease_minutes = whole_number("Lease, in minutes", 1, 10_080, "How long an open item is held for its expert.")
     blind = _box("Blind", "Experts see no scores and no colleague's label. The audit uses blind labels only.")
 
     def __init__(self, data: QueryDict | None, run: Run | None, queue: Queue | None = None) -> None:

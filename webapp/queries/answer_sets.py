@@ -40,7 +40,6 @@ class AnswerSet(ABC):
     key: str
     label: str
     model_key: str  # What answered, as `candidate_for_page` takes it.
-    url: str
     reward_version: RewardVersion
     asked: Assess
 
@@ -50,6 +49,12 @@ class AnswerSet(ABC):
 
     @abstractmethod
     def answered(self, indices: Collection[int]) -> Iterator[Answered]: ...
+
+    @property
+    def url(self) -> str:
+        if self.step is None:
+            return self.run.evaluation.get_absolute_url()
+        return f"{self.run.get_absolute_url()}?step={self.step}&split={Split.HELD_OUT}"
 
     @property
     def is_whole(self) -> bool:
@@ -76,7 +81,7 @@ class EvaluationAnswers(AnswerSet):
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
         self.run, self.step, self.asked = evaluation.run, None, evaluation.settings
-        self.key, self.label, self.url = str(evaluation.pk), evaluation.candidate, evaluation.get_absolute_url()
+        self.key, self.label = str(evaluation.pk), evaluation.candidate
         self.reward_version = evaluation.run.first_reward_version
         if self.asked.endpoint:
             self.model_key = f"endpoint:{self.asked.endpoint.name}"
@@ -103,7 +108,6 @@ class HeldOutAnswers(AnswerSet):
         self.run, self.step, self.asked = score.run, score.step, Assess(limit=score.run.spec.eval_limit)
         self.key = self.model_key = f"run:{score.run_id}@{score.step}"
         self.label = held_out_label(score.run, score.step)
-        self.url = f"{score.run.get_absolute_url()}?step={score.step}&split={Split.HELD_OUT}"
         self.reward_version = score.scored_by
 
     def rewards(self) -> Rewards:

@@ -38,13 +38,13 @@ class Comparison:
 
 def compare_evaluations(first: Evaluation, second: Evaluation) -> Comparison | None:
     """None if no example is scored in both."""
-    return _if_any(EvaluationAnswers(first), EvaluationAnswers(second))
+    return compare_if_any(EvaluationAnswers(first), EvaluationAnswers(second))
 
 
 def against_base(run: Run, step: int | None = None) -> Comparison | None:
     """A step, by default the latest that was evaluated, against the model that the run began from."""
     sides = base_and_trained(run, step)
-    return _if_any(*sides) if sides else None
+    return compare_if_any(*sides) if sides else None
 
 
 def base_and_trained(run: Run, step: int | None = None) -> tuple[AnswerSet, AnswerSet] | None:
@@ -77,7 +77,7 @@ def compare(pairing: Pairing) -> Comparison:
     )
 
 
-def _if_any(first: AnswerSet, second: AnswerSet) -> Comparison | None:
+def compare_if_any(first: AnswerSet, second: AnswerSet) -> Comparison | None:
     try:
         found = compare(Pairing(first, second))
     except Refusal:  # Its files are damaged, which the comparison's own page reports.

@@ -64,7 +64,7 @@ def listed(queues: QuerySet[Queue]) -> QuerySet[Queue]:
     items = Item.objects.filter(queue=OuterRef("pk")).order_by()
     item_count = Subquery(items.values("queue").annotate(count=Count("pk")).values("count"))
     counted = queues.annotate(item_count=Coalesce(item_count, 0), label_count=Coalesce(label_count, 0))
-    return counted.select_related("run", "stage__pipeline").prefetch_related("experts")
+    return counted.select_related("run", "stage__pipeline", "blind_test").prefetch_related("experts")
 
 
 def idle_queues(run: Run) -> list[Queue]:

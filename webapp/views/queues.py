@@ -15,6 +15,7 @@ from webapp.forms.items import ItemFilter, MoreForm
 from webapp.forms.queues import QueueForm, form_for
 from webapp.models import Group, Label, Queue
 from webapp.queries import queue_progress
+from webapp.queries.blind_tests import win_rate
 from webapp.queries.dashboard import dashboard_runs
 from webapp.queries.queue_settings import reviewable_runs
 from webapp.run_checks import require_scored_rollouts
@@ -92,6 +93,7 @@ def queue(request: SignedInRequest, pk: int) -> HttpResponse:
         "experts": queue_progress.expert_records(queue),
         "objections": queue_progress.objections(queue),
         "disputed": len(queue_progress.disputed(queue)),
+        "win_rate": win_rate(queue.blind_test) if hasattr(queue, "blind_test") else None,
     }
     return render(request, "queues/detail.html", context)
 
