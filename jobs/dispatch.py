@@ -4,6 +4,7 @@ import threading
 
 from jobs.devices import local_devices, worker_name
 from jobs.ingest import Listener
+from jobs.summaries import store_summaries
 from jobs.supervisor import Supervisor
 from webapp.actions.advancing import advance
 from webapp.actions.attempts import claim_run
@@ -19,5 +20,6 @@ def train_next(shutting_down: threading.Event, run_id: int | None = None, listen
             Supervisor(attempt, device, shutting_down, listener).supervise()
             for stage in Stage.objects.filter(run=attempt.run_id):
                 advance(stage.pipeline_id)
+            store_summaries(attempt.run_id)
             return True
     return False

@@ -6,6 +6,7 @@ import threading
 from django.db import close_old_connections
 
 from jobs.devices import local_devices
+from jobs.summaries import store_summaries_until
 from webapp.actions.advancing import advance_pipelines
 from webapp.actions.attempts import expire_leases
 from webapp.actions.errands import tidy_errands
@@ -32,6 +33,8 @@ def reconcile() -> None:
 
 
 def reconcile_until(shutting_down: threading.Event) -> None:
+    # A large evaluation's figures take a while, and leases must not wait for them.
+    threading.Thread(target=store_summaries_until, args=[shutting_down], name="summaries", daemon=True).start()
     while not shutting_down.is_set():
         try:
             reconcile()

@@ -1,11 +1,14 @@
-"""Launching evaluations. Each is a run, so it queues, stops and resumes as any other does."""
+"""Launching evaluations, and storing their figures. Each is a run, so it queues, stops and resumes as runs do."""
 
 from typing import Any
 
 from rewards.refusals import validated
 from webapp.actions.runs import launch_run
 from webapp.candidates import Candidate
-from webapp.models import DatasetVersion, Evaluation, RewardVersion, User
+from webapp.models import DatasetVersion, Evaluation, RewardVersion, Run, User
+from webapp.queries.evaluation_summary import fresh_summary
+from webapp.queries.overlap import fresh_overlap
+from webapp.text import storable
 from workers.methods.objectives.assess import Assess
 from workers.spec import RunSpec
 
@@ -31,4 +34,29 @@ def launch_evaluation(
     wake: bool = True,
     **chosen: Any,
 ) -> Evaluation:
-    return launch_run(evaluation_spec(candidate, **chosen), dataset, reward, name, user, wake=wake).evaluation
+    spec = evaluation_spec(candidate, **hidden_by(candidate.run, dataset) | chosen)
+    return launch_run(spec, dataset, reward, name, user, wake=wake).evaluation
+
+
+def hidden_by(run: Run | None, dataset: DatasetVersion) -> dict[str, Any]:
+    """The settings that go on hiding from rewards what a run hid, in any version of its dataset."""
+    if run is None or run.dataset_version.dataset_id != dataset.dataset_id:
+        return {}
+    spec, present = run.spec, {name.casefold() for name in dataset.column_counts}
+    if spec.hidden_reference.casefold() not in present:
+        return {}
+    also = tuple(column for column in spec.hidden_also if column.casefold() in present)
+    return spec.model_dump(include={"hidden_reference", "hidden_check", "hidden_check_settings"}) | {
+        "hidden_also": also
+    }
+
+
+def store_summary(evaluation: Evaluation) -> None:
+    """For one that has ended. If it is resumed meanwhile, its attempt moves on, and these figures go unused."""
+    attempt = evaluation.run.attempt_number
+    summary, overlap = fresh_summary(evaluation), fresh_overlap(evaluation, thorough=True)
+    Evaluation.objects.filter(pk=evaluation.pk, run__attempt_number=attempt).update(
+        summary=storable(summary.model_dump(mode="json")),
+        overlap=overlap.model_dump(mode="json"),
+        summarised_attempt=attempt,
+    )

@@ -204,7 +204,18 @@ class Migration(migrations.Migration):
                 ),
                 ("candidate", models.TextField(help_text="What answered, as it was called at the launch.")),
                 ("source_step", models.PositiveIntegerField(null=True)),
-                ("summary", models.JSONField(help_text="Worked out from its answers once they are all in.", null=True)),
+                (
+                    "summary",
+                    models.JSONField(help_text="Worked out from its answers each time that it ends.", null=True),
+                ),
+                (
+                    "overlap",
+                    models.JSONField(help_text="With the model's training data. Stored with the summary.", null=True),
+                ),
+                (
+                    "summarised_attempt",
+                    models.PositiveIntegerField(help_text="The last whose answers they cover.", null=True),
+                ),
                 (
                     "source",
                     models.ForeignKey(

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.db import models
 from django.urls import reverse
 
@@ -13,7 +15,9 @@ class Evaluation(models.Model):
         "Run", models.PROTECT, null=True, related_name="evaluations", help_text="The run that trained it, if any."
     )
     source_step = models.PositiveIntegerField(null=True)
-    summary = models.JSONField(null=True, help_text="Worked out from its answers once they are all in.")
+    summary = models.JSONField(null=True, help_text="Worked out from its answers each time that it ends.")
+    overlap = models.JSONField(null=True, help_text="With the model's training data. Stored with the summary.")
+    summarised_attempt = models.PositiveIntegerField(null=True, help_text="The last whose answers they cover.")
 
     class Meta:
         ordering = ["-pk"]
@@ -33,3 +37,13 @@ class Evaluation(models.Model):
     def example_count(self) -> int:
         """How many it is to answer."""
         return self.settings.count_of(self.run.dataset_version.count_in(self.settings.split))
+
+    @cached_property
+    def positions(self) -> list[int]:
+        """Of those examples in their split, in the order that they are answered."""
+        return self.settings.positions(self.run.dataset_version.count_in(self.settings.split))
+
+    @property
+    def is_summarised(self) -> bool:
+        """Whether the stored figures cover all its answers. Resuming it brings more."""
+        return self.run.has_ended and self.summarised_attempt == self.run.attempt_number

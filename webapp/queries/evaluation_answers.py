@@ -12,13 +12,15 @@ def answered_groups(evaluation: Evaluation) -> QuerySet[Group]:
     return Group.objects.filter(run=evaluation.pk, superseded=False).order_by("example_index")
 
 
+def answers_of(evaluation: Evaluation) -> QuerySet[Rollout]:
+    answers = Rollout.objects.filter(group__run=evaluation.pk, group__superseded=False)
+    return answers.order_by("group__example_index", "position")
+
+
 def rewards_by_example(evaluation: Evaluation) -> dict[int, list[float | None]]:
     """By the example's position in its split. None is an answer that could not be scored."""
-    answers = Rollout.objects.filter(group__run=evaluation.pk, group__superseded=False)
     found: dict[int, list[float | None]] = defaultdict(list)
-    for index, reward in answers.order_by("group__example_index", "position").values_list(
-        "group__example_index", "reward"
-    ):
+    for index, reward in answers_of(evaluation).values_list("group__example_index", "reward"):
         found[index].append(reward)
     return dict(found)
 

@@ -1,0 +1,1 @@
+"""From an evaluation's answers to its figures. No database."""

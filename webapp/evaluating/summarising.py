@@ -1,0 +1,116 @@
+"""Works out a summary in one pass, keeping a few numbers of each example and none of its text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import fmean, median_low
+
+from rewards.spec import RewardSpec
+from webapp.evaluating.answers import Answered
+from webapp.evaluating.calibration import Statement, calibration_of
+from webapp.evaluating.confidence import stated_confidence
+from webapp.evaluating.majority import answer_terms, vote
+from webapp.evaluating.pass_at_k import Tries, diagnose, pass_curve
+from webapp.evaluating.slices import ColumnSlices, CriterionSlices
+from webapp.evaluating.summary import MOST_EXAMPLES_LISTED, Cause, Length, Summary, TermMean, Vote
+from webapp.statistics.means import mean_of, mean_score, share_of
+from workers.hidden_audit import PASS_MARK as RIGHT_FROM
+
+_MOST_CAUSES, _LONGEST_CAUSE = 5, 300
+
+
+def summarise(answered: Iterable[Answered], due: Iterable[int], reward: RewardSpec, pass_mark: float) -> Summary:
+    """`due` names the examples whose turn has come, so that any with no answers were skipped."""
+    totals = _Totals(reward, pass_mark)
+    for example in answered:
+        totals.add(example)
+    return totals.summary(due)
+
+
+class _Totals:
+    def __init__(self, reward: RewardSpec, pass_mark: float) -> None:
+        self._pass_mark, self._answer_terms = pass_mark, answer_terms(reward)
+        self._columns, self._criteria = ColumnSlices(), CriterionSlices(reward)
+        self._tokens: dict[int, list[int]] = {}
+        self._cut_off = 0
+        self._causes: Counter[str] = Counter()
+        self._scores: list[float] = []
+        self._terms: dict[str, list[float]] = {}
+        self._tries: list[Tries] = []
+        self._votes: list[tuple[float, float]] = []
+        self._hidden: list[float] = []
+        self._statements: list[list[Statement]] = []
+
+    def add(self, answered: Answered) -> None:
+        answers = answered.answers
+        self._tokens[answered.index] = [answer.token_count for answer in answers]
+        self._cut_off += sum(answer.truncated for answer in answers)
+        self._causes.update(answer.error[:_LONGEST_CAUSE] for answer in answers if answer.reward is None)
+        if right := [answer.hidden_score >= RIGHT_FROM for answer in answers if answer.hidden_score is not None]:
+            self._hidden.append(fmean(right))
+        self._add_terms(answered)
+        if answered.scored:
+            self._add_scored(answered)
+
+    def _add_terms(self, answered: Answered) -> None:
+        """A term counts wherever it gave a value, even if another left the answer unscored."""
+        values = defaultdict(list)
+        for answer in answered.answers:
+            for term in answer.terms:
+                self._terms.setdefault(term["name"], [])
+                if term["value"] is not None:
+                    values[term["name"]].append(term["value"])
+        for name, scores in values.items():
+            self._terms[name].append(fmean(scores))
+
+    def _add_scored(self, answered: Answered) -> None:
+        answers, rewards = zip(*answered.scored, strict=True)
+        passed = [reward >= self._pass_mark for reward in rewards]
+        self._scores.append(fmean(rewards))
+        self._tries.append((len(passed), sum(passed)))
+        self._columns.add(answered, self._scores[-1])
+        self._criteria.add(answered)
+        if len(answered.answers) > 1:
+            self._votes.append(vote(answers, passed, self._answer_terms))
+        stated = zip((stated_confidence(answer.text) for answer in answers), passed, strict=True)
+        self._statements.append([(confidence, passes) for confidence, passes in stated if confidence is not None])
+
+    def summary(self, due: Iterable[int]) -> Summary:
+        skipped = [index for index in due if index not in self._tokens]
+        causes = self._causes.most_common(_MOST_CAUSES)
+        return Summary(
+            examples=len(self._tokens),
+            answers=sum(map(len, self._tokens.values())),
+            unscored=self._causes.total(),
+            unscored_examples=len(self._tokens) - len(self._scores),
+            unscored_causes=[Cause(text=text or "No cause was given.", answers=count) for text, count in causes],
+            skipped=len(skipped),
+            skipped_examples=skipped[:MOST_EXAMPLES_LISTED],
+            mean=mean_score(self._scores),
+            terms=[TermMean(name=name, mean=mean_score(scores)) for name, scores in self._terms.items()],
+            pass_mark=self._pass_mark,
+            pass_at_k=pass_curve(self._tries),
+            diagnosis=diagnose(self._tries),
+            vote=self._vote(),
+            hidden_accuracy=share_of(self._hidden) if self._hidden else None,
+            length=self._length(),
+            slicings=[*self._columns.slicings(), *self._criteria.slicings()],
+            calibration=calibration_of(self._statements),
+        )
+
+    def _vote(self) -> Vote | None:
+        if not self._votes:
+            return None
+        passed, agreement = zip(*self._votes, strict=True)
+        return Vote(passed=share_of(passed), agreement=fmean(agreement))
+
+    def _length(self) -> Length | None:
+        tokens = [count for counts in self._tokens.values() for count in counts]
+        if not tokens:
+            return None
+        return Length(
+            mean=mean_of(map(fmean, self._tokens.values())),
+            median=median_low(tokens),
+            longest=max(tokens),
+            cut_off=self._cut_off,
+            cut_off_share=self._cut_off / len(tokens),
+        )
