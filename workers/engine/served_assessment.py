@@ -7,7 +7,7 @@ from importlib.metadata import version
 from rewards.context import StepContext
 from rewards.judges.served_model import ServedModel
 from rewards.judges.types import JudgeFailure, Reply
-from rewards.types import Completion, RewardResult
+from rewards.types import Completion, RewardResult, Score
 from workers.engine.assessment import Assessment
 from workers.events import Event, Notice
 from workers.failure import RunFailure
@@ -51,7 +51,7 @@ class ServedAssessment(Assessment):
         self._unanswered = []
         for prompt, answer in zip(asked, self._answers(asked), strict=True):
             if isinstance(answer, Reply):
-                _group_of(prompt, groups).rollouts.append(_rollout(answer))
+                _group_of(prompt, groups).rollouts.append(_rollout(answer, RewardResult(None, {})))
             else:
                 self._unanswered.append((prompt, answer))
         return list(groups.values())
@@ -73,10 +73,12 @@ class ServedAssessment(Assessment):
 
     def _do_step(self, positions: range) -> tuple[dict[str, float], list[Group]]:
         """What the endpoint did not answer joins in after the scoring, or it would be scored as an empty answer."""
+        assert self._job.reward
         metrics, scored = super()._do_step(positions)
         groups = {group.prompt.index: group for group in scored}
         for prompt, reason in self._unanswered:
-            _group_of(prompt, groups).rollouts.append(_rollout(Reply(), reason))
+            terms = {term.name: Score.unscored(reason) for term in self._job.reward.terms}
+            _group_of(prompt, groups).rollouts.append(_rollout(Reply(), RewardResult(None, terms, reason)))
         whole = [groups[index] for index in sorted(groups)]
         return metrics | rollout_metrics(whole), whole
 
@@ -85,6 +87,6 @@ def _group_of(prompt: Prompt, groups: dict[int, Group]) -> Group:
     return groups.setdefault(prompt.index, Group(prompt, [], []))
 
 
-def _rollout(reply: Reply, error: str | None = None) -> Rollout:
+def _rollout(reply: Reply, result: RewardResult) -> Rollout:
     turn = Turn([], reply.text, by_policy=True, sampler_logprobs=[], ended=not reply.cut_off)
-    return _Served([turn], reply.cut_off, RewardResult(None, {}, error), counted=reply.token_count)
+    return _Served([turn], reply.cut_off, result, counted=reply.token_count)

@@ -1,0 +1,1 @@
+"""What goes out with a checkpoint: its model card, and the evidence for it."""

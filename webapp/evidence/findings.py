@@ -1,0 +1,105 @@
+"""What a checkpoint's results show, and what they leave open."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from webapp.evaluating.summary import Summary
+from webapp.evidence.dossier import Dossier
+from webapp.models import AlertState, Evaluation, RunState, Split
+from webapp.queries.comparisons import Comparison, against_base
+from webapp.queries.evaluation_summary import summary_of
+from webapp.queries.overlap import training_overlap
+from webapp.templatetags.display import score, signed
+
+_VERDICTS = {
+    "better": "It scores higher than the model that it started from.",
+    "worse": "It scores lower than the model that it started from.",
+    "no difference shown": "No difference is shown from the model that it started from.",
+    "not comparable": "It cannot be compared with the model that it started from.",
+}
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    examples: str
+    reward: str
+    sampling: str
+    scored: str
+    summary: Summary
+    trained_on: int  # How many of its prompts.
+
+
+def _evaluated(evaluation: Evaluation) -> Evaluated:
+    run, asked, summary = evaluation.run, evaluation.settings, summary_of(evaluation)
+    sampling = f"{asked.samples:,} each at temperature {asked.temperature:g}" if asked.temperature else "Greedy"
+    return Evaluated(
+        f"{run.dataset_version} ({Split(asked.split).label.lower()})",
+        str(run.reward_version),
+        f"{sampling}, up to {run.spec.max_new_tokens:,} tokens",
+        f"{summary.mean.n:,} of {evaluation.example_count:,}",
+        summary,
+        training_overlap(evaluation).count,
+    )
+
+
+class Findings:
+    def __init__(self, dossier: Dossier) -> None:
+        self._dossier = dossier
+        self._run = dossier.run
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        return against_base(self._run, self._dossier.step)
+
+    @property
+    def headline(self) -> str:
+        if self.comparison:
+            return _VERDICTS[self.comparison.verdict]
+        if self._run.objective.makes == "reward":
+            scored = next((each for each in self._dossier.held_out if each.step == self._dossier.step), None)
+            if scored and scored.reward is not None:
+                return f"It prefers the chosen reply in {scored.reward:.0%} of {scored.examples:,} held-out pairs."
+            return "It has not been measured on held-out pairs at this step."
+        return "It has not been compared with the model that it started from on held-out examples."
+
+    @property
+    def figures(self) -> str:
+        if not (found := self.comparison):
+            return ""
+        gap = found.difference
+        interval = "" if gap.low is None else f" (95% interval {signed(gap.low)} to {signed(gap.high)})"
+        return (
+            f"On {gap.n:,} held-out example{'s' * (gap.n != 1)} the mean reward went from {score(found.first_mean)} to "
+            f"{score(found.second_mean)}, a paired difference of {signed(gap.value)}{interval}. "
+            f"It fixed {found.fixed:,} and broke {found.broken:,}."
+        )
+
+    @cached_property
+    def evaluations(self) -> list[Evaluated]:
+        """All that finished, archived or not, so that a poor result cannot be tidied away."""
+        finished = self._run.evaluations.filter(source_step=self._dossier.step, run__state=RunState.SUCCEEDED)
+        return [_evaluated(evaluation) for evaluation in finished.select_related("run").reverse()]
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        return list(self._cautions())
+
+    def _cautions(self) -> Iterator[str]:
+        run, dossier = self._run, self._dossier
+        if self.comparison:
+            yield from self.comparison.warnings
+            yield "The interval covers the choice of examples, and not training again with another seed."
+            if dossier.step < run.step:
+                yield "This is not the run's last step. One that was picked for its held-out score is flattered by it."
+        if overlap := run.dataset_version.statistics.get(Split.HELD_OUT, {}).get("overlap"):
+            yield f"It was trained on {overlap:,} of the held-out prompts."
+        for each in self.evaluations:
+            if each.trained_on:
+                yield f"It was trained on {each.trained_on:,} of the prompts that were evaluated from {each.examples}."
+        for alert in dossier.audit.alerts[::-1]:
+            if alert.state != AlertState.WITHDRAWN and alert.first_step <= dossier.step:
+                yield f"{alert.sentence} {alert.get_state_display()}."
+        audited = any(window.labels for shown in dossier.audit.curves for window in shown.curve.windows)
+        if run.is_steered and not audited and any(used.judges for used in dossier.rewards):
+            yield "It was trained against a judge that was not audited, so a higher reward may come from gaming it."
