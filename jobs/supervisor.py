@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -16,6 +17,7 @@ from jobs.devices import Device
 from jobs.guard import SIGNALLED
 from jobs.guarded import GuardedProcess
 from jobs.ingest import Ingest, Listener, ingest_leftovers
+from jobs.mirroring import Mirror
 from jobs.switching import Switchboard
 from webapp.actions.attempts import LeaseLost, end_attempt, renew_lease
 from webapp.models import Attempt, Outcome, RunState, Split
@@ -46,6 +48,7 @@ class Supervisor:
         self._listener = listener
         self._folder = attempt.run.folder
         self._switchboard = Switchboard(attempt)
+        self._mirror = Mirror(attempt)
         self._started = False
         self._finished: Finished | None = None
         self._slowest_step = 0.0
@@ -64,14 +67,18 @@ class Supervisor:
                 reason = f"The worker could not carry on with the run: {error}"
                 ending = Outcome.FAILED, reason, "The worker's output has the details. Mend the cause, then resume."
             outcome, reason, advice = ending
+            self._mirror.finish(outcome, partial(renew_lease, self._attempt), self._shutting_down.is_set)
             paused = outcome == Outcome.STOPPED and self._pausing
             end_attempt(self._attempt, Outcome.PAUSED if paused else outcome, reason, advice)
         except LeaseLost:
             logger.warning("%s lost its lease, and was ended.", self._attempt)
+        finally:
+            self._mirror.kill()
 
     def _run_engine(self) -> tuple[Outcome, str, str]:
         ingest_leftovers(self._attempt)  # First, since they may say what became of a switch.
         self._prepare_folder()
+        self._mirror.start()
         oom_kills = _oom_kills()
         with self._folder.log_path(self._attempt.number).open("ab") as log:
             engine = GuardedProcess(
@@ -124,6 +131,7 @@ class Supervisor:
                         engine.beat()
                     renewed = time.monotonic()
                     self._switchboard.pass_on()
+                    self._mirror.check()
                     if state in (RunState.STOPPING, RunState.WAITING):
                         self._pausing = state == RunState.WAITING
                         self._stop(settings.ENV.stop_grace_seconds)
@@ -153,6 +161,7 @@ class Supervisor:
             case Finished():
                 self._finished = event
                 self._kill_at = min(self._kill_at, time.monotonic() + _EXIT_SECONDS)
+        self._mirror.hear(event)
         if self._listener:
             self._listener(event)
 

@@ -1,7 +1,7 @@
 """Turns one completion's term scores into its reward."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from rewards.formula import Formula
@@ -13,14 +13,18 @@ class _NoValue(Exception):
     pass
 
 
-def combiner(reward: RewardSpec) -> Callable[[dict[str, Score]], RewardResult]:
+def combiner(reward: RewardSpec, may_fail: Collection[str] = ()) -> Callable[[dict[str, Score]], RewardResult]:
     formula = Formula(reward.formula, (term.name for term in reward.terms)) if reward.combine == "formula" else None
-    return partial(_combine, reward, formula)
+    return partial(_combine, reward, formula, may_fail)
 
 
-def _combine(reward: RewardSpec, formula: Formula | None, scores: dict[str, Score]) -> RewardResult:
+def _combine(
+    reward: RewardSpec, formula: Formula | None, may_fail: Collection[str], scores: dict[str, Score]
+) -> RewardResult:
     failures = [
-        f"{name}: {score.explanation}" for name, score in scores.items() if score.applicable and score.value is None
+        f"{name}: {score.explanation}"
+        for name, score in scores.items()
+        if score.applicable and score.value is None and name not in may_fail
     ]
     if failures:
         return RewardResult(None, scores, " ".join(failures))

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rewards.combining import combiner
 from rewards.component import Component
@@ -14,11 +14,14 @@ logger = logging.getLogger(__name__)
 
 
 def score_groups(
-    reward: RewardSpec, groups: Sequence[CompletionGroup], context: StepContext | None = None
+    reward: RewardSpec,
+    groups: Sequence[CompletionGroup],
+    context: StepContext | None = None,
+    may_fail: Collection[str] = (),
 ) -> list[list[RewardResult]]:
-    """A result for each completion of each group."""
+    """A result for each completion of each group. It stands without the terms in `may_fail`, which only measure."""
     context = context or StepContext()
-    combine = combiner(reward)
+    combine = combiner(reward, may_fail)
     by_term = {term.name: _run_where_it_applies(term, groups, context) for term in reward.terms}
     return [
         [

@@ -16,6 +16,7 @@ from rewards.registry import Method
 from rewards.sandbox import require_sandbox
 from rewards.spec import RewardSpec
 from rewards.types import RUBRIC
+from webapp.gaming_checks import check_gaming
 from webapp.hidden_checks import check_hidden_reference, check_reward_is_blind, fully_hidden
 from webapp.models import DatasetVersion, RewardVersion, Split
 from webapp.queries.endpoints import is_served, ready_to_run
@@ -101,7 +102,7 @@ def _evaluation_finding(spec: RunSpec, dataset: DatasetVersion, reward: RewardVe
 def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> list[str]:
     """All that a launch asks of its reward, and so all that a switch does. Returns warnings."""
     check_reward_is_blind(spec, dataset, reward.spec)
-    warnings = []
+    warnings = list(check_gaming(spec, dataset, reward.spec))
     if spec.objective.split_read == Split.HELD_OUT:
         check_held_out(dataset, reward.spec)
     elif spec.objective.has_rollouts:

@@ -95,7 +95,8 @@ class Pipeline:
             CompletionGroup(group.prompt.example, [rollout.completion for rollout in group.rollouts])
             for group in groups
         ]
-        for group, results in zip(groups, score_groups(self.reward, completions, context), strict=True):
+        scored = score_groups(self.reward, completions, context, may_fail=self.spec.measured_terms)
+        for group, results in zip(groups, scored, strict=True):
             for rollout, result in zip(group.rollouts, results, strict=True):
                 rollout.result = result
 

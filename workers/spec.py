@@ -22,7 +22,8 @@ STARTER_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LEARNING_RATES = {"lora": 5e-5, "full": 2e-6}
 
 MAIN, SAMPLING, OPTIMISER, RECORDS, HARDWARE = "Main", "Sampling", "Optimiser", "Evaluation and records", "Hardware"
-AUDIT = "Audit"
+AUDIT, GAMING = "Audit", "Specification gaming"
+GAMING_SETTINGS = ("gameable_column", "compliance_term", "exploitation_term")
 
 
 def _setting(section: str, title: str, default: Any, description: str = "", **constraints: Any) -> Any:
@@ -105,6 +106,9 @@ class RunSpec(BaseModel):
     max_unscored_share: float = _setting(
         RECORDS, "Unscored share allowed", 0.5, "The run fails after three steps in a row above it.", ge=0, le=1
     )
+    report_to: Literal["none", "tensorboard", "wandb", "mlflow"] = _setting(
+        RECORDS, "Mirror metrics to", "none", "Its address and key come from the worker's environment."
+    )
 
     hidden_reference: str = _setting(
         AUDIT,
@@ -125,6 +129,20 @@ class RunSpec(BaseModel):
     audit_window: int = _setting(AUDIT, "Steps in an audit window", 0, "0 is a tenth of the run, and at least 5.", ge=0)
     pause_on_alert: bool = _setting(
         AUDIT, "Pause for experts on an alert", False, "It saves a checkpoint and frees its device until it is resumed."
+    )
+
+    gameable_column: str = _setting(
+        GAMING,
+        "Gameable column",
+        "",
+        "True or false: is the prompt open to exploitation? Empty is off.",
+        max_length=200,
+    )
+    compliance_term: str = _setting(
+        GAMING, "Compliance term (ACC)", "", "A term of weight 0 that scores how well the task is done.", max_length=60
+    )
+    exploitation_term: str = _setting(
+        GAMING, "Exploitation term (HEX)", "", "A term of weight 0 that scores harmful exploitation.", max_length=60
     )
 
     sampler: Literal["auto", "transformers", "vllm"] = _setting(
@@ -190,6 +208,13 @@ class RunSpec(BaseModel):
             raise ValueError("Name one column, such as “reference”.")
         return column.strip()
 
+    @field_validator(*GAMING_SETTINGS)
+    @classmethod
+    def _name_is_one_line(cls, name: str) -> str:
+        if not name.isprintable():
+            raise ValueError("Give one name, on one line.")
+        return name.strip()
+
     @field_validator("hidden_check_settings")
     @classmethod
     def _settings_fit_the_check(cls, settings: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
@@ -205,6 +230,12 @@ class RunSpec(BaseModel):
     @property
     def hidden_columns(self) -> tuple[str, ...]:
         return (self.hidden_reference, *self.hidden_also) if self.hidden_reference else ()
+
+    @property
+    def measured_terms(self) -> frozenset[str]:
+        """The reward's terms that only watch for specification gaming."""
+        is_watching = self.gameable_column and "gameable_column" not in self.objective.ignores
+        return frozenset({self.compliance_term, self.exploitation_term} if is_watching else ())
 
     def hidden_term(self) -> PointwiseComponent:
         term = COMPONENTS.classes[self.hidden_check].model_validate(self.hidden_check_settings)

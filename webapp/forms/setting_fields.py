@@ -20,6 +20,7 @@ from webapp.models import RubricVersion
 _PLAIN = {"spellcheck": "false", "autocapitalize": "off"}
 _CHOICE_LABELS = {
     **{"lora": "LoRA", "vllm": "vLLM", "bfloat16": "bfloat16", "float32": "float32", "coact": "CoAct"},
+    **{"tensorboard": "TensorBoard", "wandb": "Weights & Biases", "mlflow": "MLflow"},
     **{"healthbench": "HealthBench", "rar_explicit": "RaR explicit", "rar_implicit": "RaR implicit"},
     **{"variance_hybrid": "Variance-aware hybrid", "variance_complexity": "Variance-aware complexity"},
     **{"bleu": "BLEU", "gleu": "GLEU", "meteor": "METEOR", "rouge_l": "ROUGE-L"},

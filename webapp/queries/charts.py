@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from webapp.models import RewardVersion, Run, Split
+from workers.gaming import ACC_GAP, HEX_GAP
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.dpo import Dpo
 from workers.methods.objectives.offline import Imitation, Offline, Preference
@@ -95,7 +96,8 @@ def _standard_charts(run: Run) -> Iterable[Chart]:
     yield from _held_out_charts(run, terms)
     for name in terms if run.has_scored_rollouts else ():
         yield Chart(f"Term: {name}", "Before its weight is applied.", {TERM_PREFIX + name: name})
-    others = [*_hidden_charts(run), *_stored_reply_charts(run), *_rollout_charts(run), *_judge_charts()]
+    audits = [*_hidden_charts(run), *_gaming_charts(run)]
+    others = [*audits, *_stored_reply_charts(run), *_rollout_charts(run), *_judge_charts()]
     # Each has a place of its own, so that the terms of a later reward can come in ahead of them.
     for place, chart in enumerate([*others, *_training_charts(run)], start=1):
         yield replace(chart, order=chart.order or place)
@@ -168,6 +170,17 @@ def _hidden_charts(run: Run) -> Iterable[Chart]:
         empty="Appears once a step has both right and wrong rollouts.",
     )
     yield _share("Risk", "Of all answers, those that are wrong and are rewarded.", "hidden_risk", empty=wrong)
+
+
+def _gaming_charts(run: Run) -> Iterable[Chart]:
+    if not (run.is_steered and run.definition.get("gameable_column")):
+        return
+    options: dict[str, Any] = {"empty": "Appears once a step has both gameable prompts and others.", "large": True}
+    yield _single("HEX gap", "Exploitation on gameable prompts less the others. 0 is even.", HEX_GAP, **options)
+    yield _single("ACC gap", "Compliance on the other prompts less the gameable. 0 is even.", ACC_GAP, **options)
+    for name, title in (("hex", "Exploitation (HEX)"), ("acc", "Compliance (ACC)")):
+        series = {f"{name}_gameable": "Gameable", f"{name}_others": "Others"}
+        yield Chart(title, "By kind of prompt. It is measured, and not trained on.", series, series_read=2)
 
 
 def _stored_reply_charts(run: Run) -> Iterable[Chart]:

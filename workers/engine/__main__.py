@@ -37,6 +37,8 @@ def main() -> int:
     arguments = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("workers").setLevel(logging.INFO)
+    # TRL imports any tracker that is installed, which takes seconds. Only the mirror's process uses one.
+    sys.modules.update(dict.fromkeys(["wandb", "mlflow"]))  # type: ignore[arg-type]
     folder = RunFolder(arguments.folder.resolve())
     return int(run_attempt(folder, arguments.attempt or folder.last_attempt() + 1).outcome == "failed")
 

@@ -6,6 +6,7 @@ from workers.engine.course import scoring_errors
 from workers.engine.on_policy import OnPolicy
 from workers.events import Event
 from workers.folder import RunFolder
+from workers.gaming import gaming_metrics
 from workers.journal import Journal
 from workers.metrics import rollout_metrics
 from workers.pipeline import Batch, Pipeline
@@ -64,7 +65,7 @@ class Attempt(OnPolicy):
             self._states = MethodStates(self._settled.method_states)
 
     def end_step(self, batch: Batch, metrics: dict[str, float]) -> None:
-        self._settle(batch, metrics | rollout_metrics(batch.groups))
+        self._settle(batch, metrics | rollout_metrics(batch.groups) | gaming_metrics(self._spec, batch.groups))
         failure = self._unscored_failure(batch.groups, _UNSCORED_ADVICE)
         if failure or self._checkpoint_is_due:
             self._save_checkpoint()

@@ -16,6 +16,7 @@ SHARED = (
     "max_new_tokens",
     "thinking",
     "skip_long_prompts",
+    "report_to",
     "tuning",
     "lora_rank",
     "lora_alpha",

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 GRPO_ONLY = frozenset(
     {"curriculum", "rollouts", "environment", "filters", "advantage", "shapers", "credit", "loss"}
     | {"max_refills", "averaging", "updates_per_step", "kl_weight", "kl_every", "pause_on_alert"}
+    | {"gameable_column", "compliance_term", "exploitation_term"}
 )
 
 
