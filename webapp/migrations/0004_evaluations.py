@@ -12,13 +12,6 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.CreateModel(
-            name="Announcement",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("text", models.TextField()),
-            ],
-        ),
         migrations.AddField(
             model_name="checkpoint",
             name="best",
@@ -35,6 +28,38 @@ class Migration(migrations.Migration):
             model_name="run",
             name="notes",
             field=models.TextField(blank=True),
+        ),
+        migrations.CreateModel(
+            name="Announcement",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("text", models.TextField(help_text="Plain text. It is escaped as it is sent.")),
+                ("path", models.TextField(blank=True, help_text="Of the page that it is about.")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("pending", "Waiting"), ("sent", "Sent"), ("failed", "Failed")],
+                        default="pending",
+                        max_length=20,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("due_at", models.DateTimeField(help_text="Nobody may try it before then.")),
+                (
+                    "tries",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Also the fencing token of whoever is sending it."
+                    ),
+                ),
+                (
+                    "error",
+                    models.TextField(blank=True, help_text="Of its last try. It never holds the webhook's address."),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+                "indexes": [models.Index(fields=["state", "due_at"], name="webapp_anno_state_6cc03b_idx")],
+            },
         ),
         migrations.CreateModel(
             name="BlindTest",

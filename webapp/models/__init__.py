@@ -1,10 +1,10 @@
 from webapp.models.accounts import Invitation, Role, SignInLink, User
 from webapp.models.alerts import Alert, AlertState, Audit, AuditSource, StepTally
-from webapp.models.announcements import Announcement
+from webapp.models.announcements import Announcement, AnnouncementState
 from webapp.models.assignments import Assignment, AssignmentState
 from webapp.models.blind_tests import BlindTest
 from webapp.models.cases import SavedCase
-from webapp.models.chats import Chat
+from webapp.models.chats import Chat, ChatReply, ChatSettings, ChatTurn, ReplyEnding
 from webapp.models.datasets import Dataset, DatasetVersion, Upload
 from webapp.models.errands import Errand, ErrandState
 from webapp.models.evaluations import Evaluation
@@ -28,6 +28,7 @@ __all__ = [
     "Alert",
     "AlertState",
     "Announcement",
+    "AnnouncementState",
     "ApiToken",
     "Assignment",
     "AssignmentState",
@@ -36,6 +37,9 @@ __all__ = [
     "AuditSource",
     "BlindTest",
     "Chat",
+    "ChatReply",
+    "ChatSettings",
+    "ChatTurn",
     "Checkpoint",
     "Dataset",
     "DatasetVersion",
