@@ -5,6 +5,7 @@ from typing import Any
 
 from celery.signals import worker_ready, worker_shutting_down
 
+from jobs.announcing import announce_until
 from jobs.audits import check_audits_until
 from jobs.dispatch import train_next
 from jobs.errands import run_errands
@@ -30,6 +31,7 @@ def run_queued_errands() -> None:
 def _start_watchers(**_: Any) -> None:
     threading.Thread(target=reconcile_until, args=[_shutting_down], name="reconciler", daemon=True).start()
     threading.Thread(target=check_audits_until, args=[_shutting_down], name="audits", daemon=True).start()
+    threading.Thread(target=announce_until, args=[_shutting_down], name="announcements", daemon=True).start()
 
 
 @worker_shutting_down.connect

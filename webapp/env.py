@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 class Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GRADELOOP_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="GRADELOOP_", env_ignore_empty=True, hide_input_in_errors=True)
 
     home: Path = Path("~/.gradeloop")
     database_url: str = Field("", validation_alias="DATABASE_URL", pattern=r"^$|^(postgres|postgresql|sqlite)://")
@@ -28,7 +28,7 @@ class Environment(BaseSettings):
     allow_unsandboxed_code: bool = False
     inference_gpu: str = ""
     inference_idle_seconds: float = Field(300, gt=0)
-    webhook_url: str = Field("", pattern=r"^$|^https?://\S+$")
+    webhook_url: str = Field("", pattern=r"^$|^https?://\S+$", repr=False)
     debug: bool = False
 
     @field_validator("home")

@@ -7,16 +7,20 @@ from functools import partial
 
 from django.db import connection
 
+from jobs.announcing import announcing
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say
 from jobs.dispatch import train_next
 from webapp.actions.attempts import expire_leases
 from webapp.actions.runs import stop_run
 from webapp.models import Run, RunState
+from webapp.queries.gaming import gaming_in
 from workers.events import Activity, Evaluated, Event, Notice, Started, StepDone, Switched
+from workers.gaming import ACC_GAP, HEX_GAP
 
 _POLL_SECONDS = 0.2
 _OF_LOSSES = ("loss", "token_accuracy", "pair_accuracy", "teacher_kl", "held_out_loss")
+_GAPS = ((HEX_GAP, "HEX gap"), (ACC_GAP, "ACC gap"))
 _WAITING = {
     RunState.QUEUED: "Waiting for a free device.",
     RunState.RUNNING: "A worker that is already running has taken the run. Waiting for it to finish.",
@@ -29,6 +33,7 @@ def train_in_foreground(run: Run, interrupts: Interrupts) -> None:
     run.refresh_from_db()
 
 
+@announcing()
 def until_interrupted(work: Callable[[], None], stop: Callable[[], None], interrupts: Interrupts) -> None:
     worker = threading.Thread(target=work, daemon=True)
     worker.start()
@@ -66,19 +71,34 @@ class Reporter:
         self._run = run
         self._steps = run.spec.steps
         self._last_alert = max(run.alerts.values_list("pk", flat=True), default=0)
+        self._notices = set(run.notices)
+        self._warned_of_gaming = False
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Started):
             self._steps = event.steps or self._steps
+        if isinstance(event, Notice):
+            self._notices.add(event.text)
         _report(self._steps, event)
         if isinstance(event, Switched):
             version = self._run.switches.get(pk=event.switch).reward_version
             made = f"was not made. {event.refusal}" if event.refusal else f"holds from step {event.from_step}."
             say(f"The switch to {version} {made}")
         if isinstance(event, StepDone):
-            self.news()
+            self._alerts()
 
     def news(self) -> None:
+        """Between attempts, when the run has been read again. Not every notice comes from the engine."""
+        self._alerts()
+        for notice in self._run.notices:
+            if notice not in self._notices:
+                self._notices.add(notice)
+                say(notice)
+        if not self._warned_of_gaming and (gaming := gaming_in(self._run)):
+            self._warned_of_gaming = True
+            say(f"Warning: {gaming.sentence}")
+
+    def _alerts(self) -> None:
         for alert in self._run.alerts.filter(pk__gt=self._last_alert).order_by("pk"):
             self._last_alert = alert.pk
             say(f"Alert: {alert.sentence}")
@@ -100,7 +120,8 @@ def _report(steps: int, event: Event) -> None:
             )
             reward = _number(event.metrics.get("reward"))
             hidden = _hidden(event.metrics.get("hidden_accuracy"))
-            say(f"Step {event.step}/{steps}: reward {reward}{hidden}, {', '.join(shares)}, {event.seconds:.1f} s")
+            gaps = "".join(f", {label} {event.metrics[name]:z.3f}" for name, label in _GAPS if name in event.metrics)
+            say(f"Step {event.step}/{steps}: reward {reward}{hidden}{gaps}, {', '.join(shares)}, {event.seconds:.1f} s")
         case Evaluated():
             terms = ", ".join(f"{name} {_number(value)}" for name, value in event.terms.items())
             hidden = _hidden(event.hidden_accuracy)

@@ -18,6 +18,7 @@ _EXAMPLES = {
     "DATABASE_URL": "postgresql://user:password@host/gradeloop",
     "BROKER_URL": "redis://host:6379/0",
     "GRADELOOP_PUBLIC_URL": "https://gradeloop.example.org",
+    "GRADELOOP_WEBHOOK_URL": "https://hooks.slack.com/services/T000/B000/XXXX",
 }
 
 

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
 
+from webapp.actions.announcements import announce_alert
 from webapp.actions.notifications import wake_pages
 from webapp.actions.steering import pause_for_experts
 from webapp.actions.tallies import OutOfTime, current_tallies
@@ -158,9 +159,11 @@ def _record(run: Run, found: Sequence[_Found]) -> bool:
         alert, changed = each.alert, True
         alert.definition = each.evidence().model_dump(mode="json")
         alert.save()
-        if alert.state == AlertState.STANDING and alert.reward_version_id not in told and _should_pause(run, alert):
-            pause_for_experts(run, f"The audit raised an alert: {alert.headline.lower()}.")
+        if alert.state == AlertState.STANDING and alert.reward_version_id not in told:
             told.add(alert.reward_version_id)
+            announce_alert(alert)
+            if _should_pause(run, alert):
+                pause_for_experts(run, f"The audit raised an alert: {alert.headline.lower()}.")
     return changed
 
 

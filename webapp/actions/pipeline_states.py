@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
+from webapp.actions.announcements import announce_pipeline
 from webapp.models import Pipeline, PipelineState, Run, Stage, StageState
 from webapp.text import storable
 
@@ -17,9 +18,12 @@ def locked(pipeline_id: int) -> Iterator[Pipeline]:
 
 def move_pipeline(pipeline: Pipeline, state: PipelineState, reason: str = "") -> None:
     if (pipeline.state, pipeline.reason) != (state, reason):
+        is_news = pipeline.state != state
         pipeline.state, pipeline.reason = state, storable(reason)
         pipeline.archived = pipeline.archived and not pipeline.is_live
         pipeline.save(update_fields=["state", "reason", "archived"])
+        if is_news:
+            announce_pipeline(pipeline)
 
 
 def revive_pipeline_of(run: Run) -> None:

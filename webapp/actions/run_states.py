@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import F
 from django.db.models.functions import Now
 
+from webapp.actions.announcements import announce_run
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.models import Run, RunState
 
@@ -28,6 +29,7 @@ def move_run(run_id: int, to: RunState, only_from: Collection[RunState] | None =
     fields = {"activity": "", "reason": "", "advice": "", "pausing_for": ""} | changes
     if not Run.objects.filter(pk=run_id, state__in=sources).update(state=to, sequence=F("sequence") + 1, **fields):
         return False
+    announce_run(run_id, to)
     wake_pages(run_id)
     if to == RunState.QUEUED:
         wake_workers()

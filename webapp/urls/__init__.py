@@ -9,6 +9,7 @@ from webapp.urls import (
     evaluations,
     evidence,
     exports,
+    integrations,
     judges,
     labels,
     methods,
@@ -27,6 +28,7 @@ from webapp.urls import (
 
 _SUBJECTS = (
     accounts,
+    integrations,
     datasets,
     rubrics,
     judges,
