@@ -7,7 +7,7 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,11 @@ from django.conf import settings
 from jobs.guarded import GuardedProcess
 from jobs.progress import Progress
 from rewards.refusals import Refusal
+from workers.inference.shelf import IDLE_SECONDS_VARIABLE
 from workers.launching import engine_environment, inference_command
 
 _POLL_SECONDS = 0.05
-_ENDED = "The process that runs trials ended unexpectedly. A model may be too large for this worker's memory."
+_ENDED = "The process that runs trials and chats ended unexpectedly. A model may be too large for this worker's memory."
 
 
 class InferenceProcess:
@@ -36,8 +37,10 @@ class InferenceProcess:
         with self._lock:
             return self._running is not None and self._running[0].poll() is None
 
-    def ask(self, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        """Hanging up, as happens when `progress` raises, withdraws the request."""
+    def ask(
+        self, request: dict[str, Any], progress: Progress, on_text: Callable[[str], None] = lambda _: None
+    ) -> dict[str, Any]:
+        """Hanging up, as happens when `progress` or `on_text` raises, withdraws the request."""
         with self._in_use() as (process, address), socket.socket(socket.AF_UNIX) as connection:
             while connection.connect_ex(str(address)):
                 if process.poll() is not None:
@@ -50,7 +53,11 @@ class InferenceProcess:
                     return message["result"]
                 if "refusal" in message:
                     raise Refusal(message["refusal"])
-                progress.report(message["activity"])
+                if "text" in message:
+                    on_text(message["text"])
+                    progress.check()
+                else:
+                    progress.report(message["activity"])
         raise Refusal(_ENDED)
 
     def stop(self) -> None:
@@ -69,6 +76,7 @@ class InferenceProcess:
                 # Not in the home, whose path may be longer than a socket's is allowed to be.
                 address = Path(tempfile.mkdtemp(prefix="gradeloop-"), "socket")
                 environment = engine_environment(settings.ENV.inference_gpu)
+                environment[IDLE_SECONDS_VARIABLE] = str(settings.ENV.inference_idle_seconds)
                 # In a folder with nothing else in it, a hub name cannot be taken for a relative path.
                 process = GuardedProcess(inference_command(address), env=environment, cwd=address.parent)
                 self._running = process, address

@@ -65,7 +65,7 @@ def store_version(
         with rejected_path.open("wb") as file:
             rejected = RejectedWriter(file)
             rows = read_intake(intake, rejected.add, report) if keep_rejected else _every_row_or_none(intake, report)
-            examples = chain(_examples_of(adding_to, report), rows) if adding_to else rows
+            examples = chain(placed_examples(adding_to, report), rows) if adding_to else rows
             written = write_splits(inspection.watching(examples), intake.held_out_percent, folder, report)
         version = DatasetVersion(
             **storable(asdict(written)),
@@ -82,8 +82,8 @@ def store_version(
     return version
 
 
-def store_examples(examples: Iterable[Placed], source_name: str, provenance: dict[str, Any]) -> DatasetVersion:
-    """As `store_version`, for examples that a stage has made and placed in their splits."""
+def store_examples(examples: Iterable[Placed], source_name: str, provenance: dict[str, Any] | None) -> DatasetVersion:
+    """As `store_version`, for examples that are already placed in their splits, such as a stage's."""
     from webapp.importers.splits import write_splits
 
     root, inspection = settings.ENV.folder("datasets"), Inspection()
@@ -149,7 +149,7 @@ def _every_row_or_none(intake: Intake, report: Report) -> Iterator[Placed]:
         raise refusal()
 
 
-def _examples_of(version: DatasetVersion, report: Report) -> Iterator[Placed]:
+def placed_examples(version: DatasetVersion, report: Report) -> Iterator[Placed]:
     for split in Split:
         examples, activity = ExampleFile(version.path(split)), f"Copying the examples of {version}"
         for position, example in enumerate(examples):

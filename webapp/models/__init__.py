@@ -71,6 +71,7 @@ __all__ = [
     "RepairMethod",
     "Replay",
     "Reply",
+    "ReplyEnding",
     "Reward",
     "RewardSwitch",
     "RewardVersion",

@@ -34,8 +34,15 @@ class TransformersSampler:
         self._autocast = autocast
 
     def sample(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Sample]:
-        generator = torch.Generator(self._model.device).manual_seed(seed)
         samples = [Sample([], []) for _ in requests]
+        self.sample_into(samples, requests, temperature, seed)
+        return samples
+
+    def sample_into(
+        self, samples: Sequence[Sample], requests: Sequence[Request], temperature: float, seed: int
+    ) -> None:
+        """For a caller that reads the samples between tokens, as they grow."""
+        generator = torch.Generator(self._model.device).manual_seed(seed)
         decode = self._decode_sharing_prompts if has_plain_attention(self._model) else self._decode_with_generate
         was_training = self._model.training
         self._model.eval()
@@ -46,7 +53,6 @@ class TransformersSampler:
                     decode(_Draws(chosen, [samples[index] for index in batch], self._stop_ids, temperature, generator))
         finally:
             self._model.train(was_training)
-        return samples
 
     def _batches(self, requests: Sequence[Request]) -> list[list[int]]:
         """Positions of requests, batched so that prompts of like length, and copies of one prompt, stay together."""

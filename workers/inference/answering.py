@@ -24,6 +24,7 @@ from workers.inference.requests import (
     ScoreGroups,
     Tried,
     TryReward,
+    WriteReply,
 )
 
 
@@ -49,6 +50,12 @@ def answer(request: Request, caller: Caller) -> dict[str, Any]:
             return ScoredGroups(results=results, spent=caller.ledger.dump()).model_dump(mode="json")
         case TryReward():
             return _try(request, caller).model_dump(mode="json")
+        case WriteReply():
+            caller.report("Starting")
+            with LOADING:
+                from workers.inference.replying import write_reply
+
+            return write_reply(request, caller).model_dump(mode="json")
         case Preflight():
             caller.report("Starting the checks")
             with LOADING:

@@ -83,6 +83,25 @@ class Tried(BaseModel):
     seconds: float
 
 
+class WriteReply(BaseModel):
+    """Sends `{"text": …}`, all that is written so far, as it grows. Answered with a `Written`."""
+
+    kind: Literal["write_reply"] = "write_reply"
+    model: str
+    precision: str = "auto"
+    tuning: str = "lora"
+    thinking: str = "auto"
+    prompt: tuple[Message, ...]
+    temperature: float
+    max_new_tokens: int
+    seed: int
+
+
+class Written(BaseModel):
+    completion: Completion
+    seconds: float
+
+
 class Split(BaseModel):
     name: str
     path: Path
@@ -118,6 +137,6 @@ class Findings(BaseModel):
 
 
 Request = Annotated[
-    DraftCriteria | CheckJudge | Embed | FitLearnedReward | ScoreGroups | TryReward | Preflight,
+    DraftCriteria | CheckJudge | Embed | FitLearnedReward | ScoreGroups | TryReward | WriteReply | Preflight,
     Field(discriminator="kind"),
 ]

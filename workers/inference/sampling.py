@@ -1,37 +1,24 @@
 """A model that answers prompts just as it would at the first step of a run."""
 
 import secrets
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import count
 
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
-from rewards.loading_lock import LOADING
 from rewards.types import Completion, Example
 from workers.engine.chat import Chat
-from workers.engine.loading import context_length, load_model
+from workers.engine.loading import context_length
 from workers.engine.policy import ModelPolicy
 from workers.engine.transformers_sampler import TransformersSampler
+from workers.inference.held_models import borrowed_model
 from workers.spec import RunSpec
 from workers.types import Request, Rollout
-
-# One model is kept, and used by one request at a time.
-_turn = threading.Lock()
-_kept: dict[tuple[str, str, str], tuple[PreTrainedModel, PreTrainedTokenizerBase]] = {}
 
 
 @contextmanager
 def policy_for(spec: RunSpec, report: Callable[[str], None]) -> Iterator[ModelPolicy]:
-    with _turn:
-        report(f"Loading {spec.model}")
-        key = spec.model, spec.precision, spec.tuning
-        if key not in _kept:
-            _kept.clear()
-            with LOADING:
-                _kept[key] = load_model(spec, None)[:2]
-        model, tokenizer = _kept[key]
+    with borrowed_model(spec, report) as held:
+        model, tokenizer = held.model, held.tokenizer
         chat, tokens = Chat(model, tokenizer, spec.thinking), count(1)
         sampler = TransformersSampler(
             model, chat.stop_ids, spec.sampling_batch, nullcontext, lambda: report(f"Sampled {next(tokens):,} tokens")
