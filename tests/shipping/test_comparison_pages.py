@@ -36,6 +36,7 @@ def test_only_the_settings_that_differ_are_listed(researcher):
     context = runs_page(researcher, *runs).context
     assert context["settings"] == [("Model", ["some/model", "other/model"]), ("Learning rate", ["5e-05", "0.001"])]
     assert context["run_warnings"] == []
+    assert context["comparison"].second_label == f"Tuned at step 1 (run {runs[1].pk})"
 
 
 def test_a_switched_reward_and_another_dataset_are_warned_of(researcher):

@@ -110,6 +110,13 @@ def test_a_switch_of_reward_withholds_the_verdict_until_both_are_evaluated_alike
     assert against_base(run).verdict == "worse"
 
 
+def test_a_model_that_was_trained_on_the_examples_is_warned_of():
+    run = records.make_run()
+    first, second = (finished_evaluation([[1]], dataset=run.dataset_version) for _ in range(2))
+    second.source, second.candidate = run, "Tuned"
+    assert compare_evaluations(first, second).warnings[0].startswith("Tuned was trained on these examples")
+
+
 def test_any_evaluated_step_is_set_against_the_base_model():
     run = evaluated_run({0: [0, 0], 1: [0, 1], 3: [1, 1]})
     latest = against_base(run)

@@ -13,7 +13,6 @@ from webapp.models import BlindTest, User
 from webapp.queries.blind_tests import pool_of, shown_answer
 from webapp.queries.pairing import Pairing
 from webapp.review.questions import Questions
-from webapp.text import storable
 from workers.judgements import Question
 
 _WHY = "Drawn at random from the examples that the two models answered differently."
@@ -60,8 +59,8 @@ def start_blind_test(
             created_by=user,
             first=pairing.first.key,
             second=pairing.second.key,
-            first_label=storable(pairing.first.label),
-            second_label=storable(pairing.second.label),
+            first_label=pairing.labels[0],
+            second_label=pairing.labels[1],
             paired=len(pool.differing) + pool.identical,
             identical=pool.identical,
         )

@@ -67,8 +67,8 @@ class EvaluateBothForm(Form):
     def _label_of(key: str) -> str:
         try:
             return candidate_for_page(key).label
-        except Refusal:
-            return key
+        except Refusal as refusal:  # Its checkpoint may have been pruned since it answered.
+            return f"Not available. {refusal.message}"
 
     def settings(self) -> list[forms.BoundField]:
         return [self[name] for name in _SETTINGS]

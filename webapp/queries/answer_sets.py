@@ -57,6 +57,15 @@ class AnswerSet(ABC):
         return f"{self.run.get_absolute_url()}?step={self.step}&split={Split.HELD_OUT}"
 
     @property
+    def numbered_label(self) -> str:
+        return f"{self.label} ({'evaluation' if self.step is None else 'run'} {self.run.pk})"
+
+    @property
+    def was_trained_on_them(self) -> bool:
+        source = self.run.evaluation.source if self.step is None else None
+        return source is not None and source.dataset_version.path(Split.TRAIN) == self.examples_path
+
+    @property
     def is_whole(self) -> bool:
         return self.step is not None or self.run.state == RunState.SUCCEEDED
 

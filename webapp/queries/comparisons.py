@@ -65,8 +65,8 @@ def compare(pairing: Pairing) -> Comparison:
     if scored and not _same_reward(first, second):
         verdict, explanation = "not comparable", "Different rewards scored them, so the gap may be the rewards' own."
     return Comparison(
-        first_label=first.label,
-        second_label=second.label,
+        first_label=pairing.labels[0],
+        second_label=pairing.labels[1],
         first_mean=mean(pair.first for pair in scored),
         second_mean=mean(pair.second for pair in scored),
         difference=difference,
@@ -144,6 +144,8 @@ def _warnings(pairing: Pairing) -> Iterator[str]:
     if unlike := [f"{name} {own} and {theirs[name]}" for name, own in first.sampling.items() if own != theirs[name]]:
         yield f"The sampling settings differ: {'; '.join(unlike)}."
     for side in {first.key: first, second.key: second}.values():
+        if side.was_trained_on_them:
+            yield f"{side.label} was trained on these examples, so its score may not hold on new ones."
         if not side.is_whole:
             yield f"“{side.run.name}” has not finished, so only its answers so far are compared."
     if unscored := pairing.counts["unscored"]:

@@ -46,9 +46,10 @@ def overlaid_curves(runs: Sequence[Run], wanted: str) -> Curves:
         ]
         return asdict(charts[name]) | {"metric": name, "lines": lines}
 
+    names_repeat = len({run.name for run in runs}) < len(runs)
     data = {
         "steps": last,
-        "runs": [run.name for run in runs],
+        "runs": [f"Run {run.pk}: {run.name}" if names_repeat else run.name for run in runs],
         "switches": [
             (step, f"{version} in run {run.pk}")
             for run, dashboard in zip(runs, dashboards, strict=True)

@@ -71,6 +71,14 @@ class Pairing:
         self.pass_mark = second.asked.pass_mark
         self.same_examples = first.examples_path == second.examples_path  # The path is a digest of the content.
 
+    @property
+    def labels(self) -> tuple[str, str]:
+        """With their numbers where names would not tell them apart: runs on one model and dataset share a name."""
+        first, second = self.first, self.second
+        if first.run == second.run or (first.label != second.label and first.run.name != second.run.name):
+            return first.label, second.label
+        return first.numbered_label, second.numbered_label
+
     @cached_property
     def pairs(self) -> list[Pair]:
         first, second = (

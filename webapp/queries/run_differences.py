@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from django.utils.text import get_text_list
+
 from webapp.models import Run
 from webapp.queries.settings import run_settings
 from webapp.queries.switches import reward_ranges
@@ -30,11 +32,19 @@ def run_warnings(runs: Sequence[Run]) -> Iterator[str]:
     """Versions with the same content count as one, whatever they are called."""
     rewarded = [run for run in runs if run.reward_version_id]
     if len({used.version.digest for run in rewarded for used in reward_ranges(run)}) > 1:
-        listed = "; ".join(f"run {run.pk} has {_rewards(run)}" for run in rewarded)
+        listed = _who_has({run: _rewards(run) for run in rewarded})
         yield f"The reward versions differ, so rewards and held-out scores are not on one scale: {listed}."
     if len({run.dataset_version.digest for run in runs}) > 1:
-        listed = "; ".join(f"run {run.pk} has {run.dataset_version}" for run in runs)
+        listed = _who_has({run: str(run.dataset_version) for run in runs})
         yield f"The datasets differ, so the curves are not over the same examples: {listed}."
+
+
+def _who_has(values: dict[Run, str]) -> str:
+    holders = {value: [str(run.pk) for run, own in values.items() if own == value] for value in values.values()}
+    return "; ".join(
+        f"run {ids[0]} has {value}" if len(ids) == 1 else f"runs {get_text_list(ids, 'and')} have {value}"
+        for value, ids in holders.items()
+    )
 
 
 def _settings(run: Run) -> dict[tuple[str, str], str]:
