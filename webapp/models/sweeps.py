@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 
 from webapp.models.versions import Named
 
@@ -11,3 +12,6 @@ class Sweep(Named):
 
     class Meta:
         ordering = ["-pk"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("sweep", args=[self.pk])

@@ -13,6 +13,8 @@ from webapp.statistics.learning import WINDOW, Diagnosis, diagnose, diagnose_los
 from workers.evaluation import evaluations_left
 from workers.methods.objectives.slot import OBJECTIVES
 
+ENDED = (RunState.STOPPED, RunState.SUCCEEDED, RunState.FAILED)
+
 _STEPS_FOR_PACE = 5
 _MODELS_SUGGESTED = 30
 
@@ -101,6 +103,7 @@ def run_list(*, archived: bool) -> QuerySet[Run]:
         Run.objects.filter(archived=archived, evaluation=None)
         .exclude(stage__isnull=False, definition__objective__kind__in=train_nothing)
         .select_related("dataset_version__dataset", "created_by", "stage__pipeline")
+        .prefetch_related("tags")
         .annotate(latest=Subquery(metrics.values("values")[:1]), held_out=Subquery(scores.values("reward")[:1]))
     )
 

@@ -14,12 +14,14 @@ from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.run_files import import_uploaded
 from webapp.actions.runs import launch_run
 from webapp.forms.launch import ImportRunForm, LaunchForm
+from webapp.forms.sweeps import SweepForm
 from webapp.models import DatasetVersion, RewardVersion, Run
 from webapp.queries.run_files import run_file
 from webapp.queries.runs import finished_run
 from webapp.queries.switches import course_notes
 from webapp.queries.versions import versions_on_offer
 from webapp.run_checks import require_training
+from webapp.sweeping.plans import Start
 from webapp.views.downloads import text_download
 from webapp.views.offered import offered_if
 from workers.catalogue import entries
@@ -38,6 +40,8 @@ def launch(request: SignedInRequest) -> HttpResponse:
     dataset, reward, name = (form.cleaned_data[field] for field in ("dataset", "reward", "name"))
     if "export" in request.POST:
         return text_download("RUN.toml", run_file(form.spec, dataset, reward, name).to_toml())
+    if "sweep" in request.POST:
+        return render(request, "sweeps/new.html", {"form": SweepForm(Start(form.spec, dataset, reward), name=name)})
     return redirect(launch_run(form.spec, dataset, reward, name, request.user))
 
 

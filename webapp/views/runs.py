@@ -11,16 +11,21 @@ from django_htmx.http import push_url
 
 from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow
+from webapp.actions.run_notes import describe_run
 from webapp.actions.runs import resume_run, stop_run
 from webapp.actions.steering import pause_for_experts
 from webapp.forms.rollouts import StepForm
+from webapp.forms.runs import DescribeRunForm, RunSearchForm
 from webapp.models import Run, Split
+from webapp.queries.compared_runs import MOST_RUNS
 from webapp.queries.dashboard import dashboard_fragments, dashboard_runs
 from webapp.queries.logs import attempt_logs
 from webapp.queries.rollouts import step_groups
 from webapp.queries.run_files import run_file, write_bundle
-from webapp.queries.runs import run_list
+from webapp.queries.run_search import in_order, load_model_runs, matching
+from webapp.queries.runs import ENDED, run_list
 from webapp.queries.settings import run_settings
+from webapp.queries.sparklines import sparklines
 from webapp.queries.switches import course_notes, reward_ranges
 from webapp.run_checks import require_steering
 from webapp.views.downloads import chunks_of, streamed_download, text_download
@@ -33,9 +38,35 @@ _RUNS_A_PAGE = 50
 @allow(RESEARCHERS)
 @never_cache
 def runs(request: SignedInRequest) -> HttpResponse:
-    page = Paginator(run_list(archived="archived" in request.GET), _RUNS_A_PAGE).get_page(request.GET.get("page"))
-    context = {"page": page, "any_live": not all(run.has_ended for run in page)}
-    return render(request, "runs/_list.html" if request.htmx else "runs/list.html", context)
+    form, listed = RunSearchForm(request.GET), run_list(archived="archived" in request.GET)
+    found = in_order(matching(listed, form.text, form.state_name, form.tag_name), form.order)
+    page = Paginator(found, _RUNS_A_PAGE).get_page(request.GET.get("page"))
+    shown = list(page)
+    load_model_runs(shown)
+    lines = sparklines(shown)
+    context = {
+        "form": form,
+        "page": page,
+        "rows": [(run, lines.get(run.pk)) for run in shown],
+        "most_compared": MOST_RUNS,
+        "any_live": listed.exclude(state__in=ENDED).exists(),  # One that is not shown may yet come to match.
+    }
+    is_fragment = request.htmx and not request.htmx.history_restore_request
+    return render(request, "runs/_list.html" if is_fragment else "runs/list.html", context)
+
+
+@allow(RESEARCHERS)
+def describe(request: SignedInRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(dashboard_runs(), pk=pk)
+    form = DescribeRunForm(run, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            describe_run(run, **form.cleaned_data)
+        except Refusal as refusal:
+            form.refuse(refusal)
+        else:
+            return redirect(run)
+    return render(request, "runs/describe.html", {"run": run, "form": form})
 
 
 @allow(RESEARCHERS)
