@@ -64,7 +64,9 @@ def test_the_list_needs_no_database(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", [name for name, entry in entries().items() if entry.kind != "stage"])
+@pytest.mark.parametrize(
+    "method", [name for name, entry in entries().items() if entry.kind != "stage" and entry.trains]
+)
 def test_an_entrys_example_trains(method, tiny_model, tmp_path):
     models = ["--model", tiny_model]
     for judge in entries()[method].reward.judges():

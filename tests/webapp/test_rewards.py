@@ -162,7 +162,9 @@ def test_a_reward_pins_the_rubric_version_that_was_chosen(researcher):
     assert (term.rubric.name, term.rubric.criteria[0].text) == ("Tone v1", "Is kind")
 
 
-@pytest.mark.parametrize("method", [name for name, entry in entries().items() if entry.kind != "stage"])
+@pytest.mark.parametrize(
+    "method", [name for name, entry in entries().items() if entry.kind != "stage" and entry.trains]
+)
 def test_a_method_can_be_chosen_in_the_browser(researcher, method):
     assert f"?method={method}" in researcher.get("/methods/").text
     assert saved_as_shown(researcher, researcher.get(f"/rewards/new/?method={method}")) == entries()[method].reward

@@ -1,27 +1,45 @@
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.forms.methods import REGISTRIES, MethodForm, SlotEditor, addable
-from workers.catalogue import entries
+from workers.catalogue import Entry, entries
 from workers.methods.stages.slot import STAGES
 from workers.spec import SLOTS, RunSpec
+
+# The entries that measure a model and train nothing each have a form of their own: its route, query and button.
+_OWN_FORMS = {
+    "blind-spot-probe": ("new_blind_spot_probe", {}, "Probe a model"),
+    "pass-at-k-diagnosis": ("new_evaluation", {"samples": 8, "temperature": 1}, "Evaluate a model"),
+    "weight-geometry": ("new_weight_geometry", {}, "Compare two checkpoints"),
+}
 
 
 @allow(RESEARCHERS)
 def catalogue(request: SignedInRequest) -> HttpResponse:
     stages = [entry for entry in entries().values() if entry.kind == "stage"]
+    others = [entry for entry in entries().values() if entry.kind != "stage"]
     shelves = {
-        "Rewards and audits": [entry for entry in entries().values() if entry.kind != "stage"],
+        "Rewards and audits": [entry for entry in others if entry.id not in _OWN_FORMS],
         "Training": [entry for entry in stages if entry.settings and not entry.template],
         "Pipelines": [entry for entry in stages if entry.template or not entry.settings],
+        "Diagnostics": [entry for entry in others if entry.id in _OWN_FORMS],
     }
+    cards = {shelf: [(entry, _own_form(entry)) for entry in shelved] for shelf, shelved in shelves.items()}
     slots = {RunSpec.model_fields[slot].title: addable(slot) for slot in SLOTS} | {"Stage": STAGES.classes}
     choices = [
         (title, [(kind, method.title, method.summary()) for kind, method in methods.items()])
         for title, methods in slots.items()
     ]
-    return render(request, "methods/list.html", {"shelves": shelves, "slots": choices})
+    return render(request, "methods/list.html", {"shelves": cards, "slots": choices})
+
+
+def _own_form(entry: Entry) -> dict[str, str] | None:
+    if entry.id not in _OWN_FORMS:
+        return None
+    route, query, label = _OWN_FORMS[entry.id]
+    return {"href": reverse(route, query=query), "label": label}
 
 
 @allow(RESEARCHERS)

@@ -37,6 +37,11 @@ class Entry(BaseModel):
     settings: dict[str, Any] = {}  # Where the method is a run's settings rather than a reward.
     template: str = ""  # Where it is a pipeline.
     run: dict[str, Any] = {}  # What makes the example brief: keys of a RUN.toml, or of a pipeline's file.
+    compares: dict[str, str] = {}  # Settings of its objective that name a checkpoint, and whose example trains each.
+
+    @property
+    def trains(self) -> bool:
+        return bool(self.template) or self.example_run().objective.trains
 
     @property
     def dataset_path(self) -> Path:

@@ -1,0 +1,1 @@
+"""What the diagnostics' engines and pages share. Nothing here loads torch."""
