@@ -1,8 +1,11 @@
-"""The live dashboard's socket. It only authenticates and forwards."""
+"""The sockets of the live dashboard and the playground. They only authenticate and forward."""
 
 import asyncio
 import logging
 import time
+from abc import abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +17,8 @@ from django.conf import settings
 from django.contrib.auth import get_user
 
 from webapp.access import RESEARCHERS, role_of
-from webapp.models import Run
+from webapp.models import Chat, Run
+from webapp.queries.chat_changes import ChatWatch
 from webapp.watching import watching
 
 logger = logging.getLogger(__name__)
@@ -24,13 +28,19 @@ _FORBIDDEN = 4403
 _SERVER_ERROR = 1011  # The page reconnects after this code.
 
 
-class RunConsumer(AsyncWebsocketConsumer):
+class _PageConsumer(AsyncWebsocketConsumer):
     """The page sends the last sequence number that it has, and then gets each fragment that changes."""
 
     _forwarding: asyncio.Task[None] | None = None
 
+    @abstractmethod
+    def _changes(self, sequence: int) -> AsyncGenerator[str, None]: ...
+
+    @abstractmethod
+    def _exists_for(self, user: Any) -> bool: ...
+
     async def connect(self) -> None:
-        self._run_id = self.scope["url_route"]["kwargs"]["run_id"]
+        (self._id,) = self.scope["url_route"]["kwargs"].values()
         allowed = self._from_our_own_page() and await self._may_watch()
         await (self.accept() if allowed else self.close())
 
@@ -43,25 +53,20 @@ class RunConsumer(AsyncWebsocketConsumer):
             self._forwarding.cancel()
 
     async def _forward(self, sequence: int) -> None:
-        sent: dict[str, str] = {}
         checked = time.monotonic()
         try:
-            async with watching(self._run_id) as watch:
-                while True:
-                    sequence, fragments = await watch.update_after(sequence)
+            async with aclosing(self._changes(sequence)) as changes:
+                async for changed in changes:
                     if time.monotonic() - checked > _RECHECK_SECONDS:
                         if not await self._may_watch():
                             return await self.close(_FORBIDDEN)
                         checked = time.monotonic()
-                    # Swapping in an unchanged fragment would only lose the reader's focus and selection.
-                    changed = "".join(html for name, html in fragments.items() if sent.get(name) != html)
                     try:
                         await self.send(changed)
                     except OSError:  # How an ASGI server says that the page has just been closed.
                         return
-                    sent = fragments
         except Exception:
-            logger.exception("The live page of run %d failed", self._run_id)
+            logger.exception("The live page at %s failed", self.scope["path"])
             await self.close(_SERVER_ERROR)
 
     def _from_our_own_page(self) -> bool:
@@ -77,4 +82,31 @@ class RunConsumer(AsyncWebsocketConsumer):
         """Reads the session afresh, so that signing out or losing the role ends the stream."""
         store = import_module(settings.SESSION_ENGINE).SessionStore
         request: Any = SimpleNamespace(session=store(self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)))
-        return role_of(get_user(request)) in RESEARCHERS and Run.objects.filter(pk=self._run_id).exists()
+        user = get_user(request)
+        return role_of(user) in RESEARCHERS and self._exists_for(user)
+
+
+class RunConsumer(_PageConsumer):
+    async def _changes(self, sequence: int) -> AsyncGenerator[str, None]:
+        sent: dict[str, str] = {}
+        async with watching(self._id) as watch:
+            while True:
+                sequence, fragments = await watch.update_after(sequence)
+                # Swapping in an unchanged fragment would only lose the reader's focus and selection.
+                yield "".join(html for name, html in fragments.items() if sent.get(name) != html)
+                sent = fragments
+
+    def _exists_for(self, user: Any) -> bool:
+        return Run.objects.filter(pk=self._id).exists()
+
+
+class ChatConsumer(_PageConsumer):
+    async def _changes(self, sequence: int) -> AsyncGenerator[str, None]:
+        watch = ChatWatch(self._id, sequence)
+        while True:
+            if changed := await database_sync_to_async(watch.changes)():
+                yield changed
+            await asyncio.sleep(watch.seconds_to_wait)
+
+    def _exists_for(self, user: Any) -> bool:
+        return Chat.objects.filter(pk=self._id, created_by=user).exists()

@@ -9,8 +9,9 @@ from pydantic import TypeAdapter
 from jobs import playground
 from rewards.refusals import Refusal
 from tests.support.errands import run_errands
-from webapp.actions.chats import Setup, side_for, start_chat
+from webapp.actions.chats import start_chat
 from webapp.models import ChatReply, ChatSettings
+from webapp.queries.chat_setups import Setup, side_for
 from workers.inference.answering import answer
 from workers.inference.caller import Caller
 from workers.inference.requests import Request

@@ -1,7 +1,6 @@
 """What a chat's owner can do. Each holds the chat's row, so that two tabs, or a tab and a worker, take turns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from django.db import transaction
@@ -13,11 +12,10 @@ from pydantic import BaseModel
 from rewards.refusals import Refusal
 from rewards.types import Example, Message
 from webapp.actions.errands import cancel_errand, start_errand
-from webapp.candidates import candidate_for_page
-from webapp.models import Chat, ChatReply, ChatSettings, ChatTurn, DatasetVersion, ReplyEnding, RewardVersion, User
+from webapp.models import Chat, ChatReply, ChatTurn, ReplyEnding, RewardVersion, User
+from webapp.queries.chat_setups import Setup, Source
 from webapp.queries.chats import is_being_answered, turns_of
 from webapp.text import storable
-from workers.examples import ExampleFile
 
 MOST_TURNS = 50
 
@@ -29,51 +27,6 @@ class AnswerInChat(BaseModel):
 class ScoreChat(BaseModel):
     kind: Literal["score_chat"] = "score_chat"
     chat: int
-
-
-@dataclass(frozen=True)
-class Side:
-    key: str
-    label: str
-
-
-@dataclass(frozen=True)
-class Setup:
-    sides: Sequence[Side]
-    settings: ChatSettings
-    reward: RewardVersion | None = None
-
-
-@dataclass(frozen=True)
-class Source:
-    """A dataset's example that a chat begins from."""
-
-    version: DatasetVersion
-    split: str
-    place: int
-    example: Example
-
-    @classmethod
-    def at(cls, version: DatasetVersion, split: str, place: int) -> "Source":
-        return cls(version, split, place, ExampleFile(version.path(split))[place - 1])
-
-    @property
-    def system_prompt(self) -> str:
-        first, *rest = self.example.prompt
-        return first.content if rest and first.role == "system" else ""
-
-    @property
-    def opening(self) -> tuple[Message, ...]:
-        return self.example.prompt[bool(self.system_prompt) : -1]
-
-
-def side_for(key: str) -> Side:
-    candidate = candidate_for_page(key)
-    if candidate.endpoint:
-        raise Refusal("The playground loads its models itself, so it cannot chat with an endpoint.")
-    # A run's latest weights may change during the chat, so it is held to the step that they are at now.
-    is_latest = candidate.run is not None and key == f"run:{candidate.run.pk}"
-    return Side(candidate.key if is_latest else key, candidate.label)
 
 
 @transaction.atomic

@@ -135,3 +135,11 @@ class ChatReply(models.Model):
     @cached_property
     def result(self) -> RewardResult | None:
         return None if self.score is None else _RESULTS.validate_python(self.score)
+
+    @property
+    def unscored_because(self) -> str:
+        """Unless a term already says."""
+        if self.result is None:
+            return self.turn.scoring_problem
+        a_term_failed = any(term.value is None and term.applicable for term in self.result.terms.values())
+        return "" if a_term_failed else self.result.error or ""
