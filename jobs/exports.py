@@ -53,7 +53,7 @@ def _export(errand: Errand, progress: Progress) -> dict[str, Any]:
             logger.warning("%s failed:\n%s", export, log.read()[-_LOG_SHOWN:].decode(errors="replace"))
             raise
         progress.report("Writing the model card and the evidence report")
-        for name, content in documents_of(export, export.name).items():
+        for name, content in documents_of(export).items():
             (order.target / name).write_bytes(content)
         finish_export(errand, order.target, ExportContents.model_validate_json(result))
     return {}

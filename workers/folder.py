@@ -237,9 +237,10 @@ def checkpoint_state_in(folder: Path) -> CheckpointState | None:
 def checkpoint_at(model: str) -> tuple[RunFolder, int] | None:
     """The run's folder and the step, for a model that is named as a checkpoint. It may have been deleted."""
     path, step = Path(model), Path(model).name.removeprefix("step-")
-    if path.is_absolute() and path.parent.name == "checkpoints" and step.isdecimal():
-        return RunFolder(path.parent.parent), int(step)
-    return None
+    if not (path.is_absolute() and path.parent.name == "checkpoints" and step.isdecimal()):
+        return None
+    # Other trainers name their folders so too, and nothing of ours belongs in those.
+    return (RunFolder(path.parent.parent), int(step)) if any(path.parent.glob(f"*/{_STATE_FILE}")) else None
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -13,7 +13,7 @@ def hold_models(spec: RunSpec, holder: RunFolder) -> list[str]:
     """Returns those that are checkpoints and have gone."""
     gone = []
     for model in models_of(spec):
-        if (found := checkpoint_at(model)) and (found[0].path / "checkpoints").is_dir():
+        if found := checkpoint_at(model):
             source, step = found
             try:
                 if not source.spare(step, source.holds_path(step) / holder.path.name):

@@ -72,20 +72,17 @@ def usage_of(export: Export) -> Usage:
     )
 
 
-def documents_of(export: Export, name: str) -> dict[str, bytes]:
+def documents_of(export: Export, repository: str = "") -> dict[str, bytes]:
     """As of now, since evaluations and labels go on arriving after an export is made."""
-    card = model_card(export.run, export.step, merged=export.form == ExportForm.MERGED, name=name)
+    card = model_card(export.run, export.step, merged=export.form == ExportForm.MERGED, name=repository)
     return {"README.md": card.encode(), "evidence.html": evidence_report(export.run, export.step).encode()}
 
 
-def files_of(export: Export, name: str) -> dict[str, Path | bytes]:
+def files_of(export: Export, repository: str = "") -> dict[str, Path | bytes]:
     """Raises a Refusal for one that is not finished."""
     if not export.is_ready:
         lack = "Its files have been removed from the disk" if export.finished_at else "It is not finished"
         raise Refusal(f"This export cannot be downloaded. {lack}.")
     found = (file for file in sorted(export.path.rglob("*")) if file.is_file())
     files: dict[str, Path | bytes] = {file.relative_to(export.path).as_posix(): file for file in found}
-    try:
-        return files | documents_of(export, name)
-    except Refusal:  # Its checkpoint has gone, so those that were written with it stand.
-        return files
+    return files | documents_of(export, repository)

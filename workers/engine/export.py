@@ -5,7 +5,7 @@ from workers.exporting import ExportContents, ExportOrder, Report, carry_out
 from workers.failure import RunFailure, out_of_memory
 
 
-def _write(order: ExportOrder, report: Report) -> ExportContents:
+def write(order: ExportOrder, report: Report) -> ExportContents:
     report("Starting")
     from workers.engine.export_files import write_export  # Here, so that a missing training stack is reported.
 
@@ -28,4 +28,4 @@ def _explain(error: BaseException) -> RunFailure:
 
 
 if __name__ == "__main__":
-    carry_out(ExportOrder, _write, _explain)
+    carry_out(ExportOrder, write, _explain)
