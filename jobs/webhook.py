@@ -1,17 +1,16 @@
 """Slack's incoming webhooks. The address is the credential, so nothing here repeats it, or an error that might."""
 
-import contextlib
 import html
 import queue
 import re
 import threading
-import time
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any
 
 import httpx
+
+from rewards.judges.traffic import seconds_to_wait
 
 _SECONDS_ALLOWED = 10.0
 # Slack makes links of bare addresses. Services that copy its webhook also read @names and Markdown's links.
@@ -63,13 +62,4 @@ def _refusal(response: httpx.Response, url: str) -> Failure:
     said = next(response.iter_raw(100), b"").decode(errors="replace").strip()
     cause = f" ({said})" if _SLACK_ERROR.fullmatch(said) and said not in url else ""
     may_pass = response.is_server_error or status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.REQUEST_TIMEOUT)
-    return Failure(f"It answered {status}{cause}.", may_pass, _seconds(response.headers.get("Retry-After", "")))
-
-
-def _seconds(retry_after: str) -> float:
-    """The header holds seconds, or a date."""
-    if retry_after.isdecimal():
-        return float(retry_after)
-    with contextlib.suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return 0
+    return Failure(f"It answered {status}{cause}.", may_pass, seconds_to_wait(response.headers.get("Retry-After", "")))

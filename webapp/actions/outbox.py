@@ -9,7 +9,6 @@ from webapp.models import Announcement, AnnouncementState
 
 # The wait after each failed try. There is one more try than there are waits.
 _BACKOFF_SECONDS = (5, 30, 120, 600, 1800)
-_LONGEST_WAIT_SECONDS = 3600
 # Far longer than a try may take. If its sender dies, it is due again after this.
 _CLAIM = timedelta(seconds=60)
 _STALE, _KEPT = timedelta(days=1), timedelta(days=30)
@@ -46,5 +45,5 @@ def record_failure(announcement: Announcement, error: str, *, may_pass: bool, re
     else:
         held.update(error=error, state=AnnouncementState.FAILED)
     if retry_after > 0:
-        until = Now() + timedelta(seconds=min(retry_after, _LONGEST_WAIT_SECONDS))
+        until = Now() + timedelta(seconds=retry_after)
         pending.filter(due_at__lt=until).update(due_at=until)
