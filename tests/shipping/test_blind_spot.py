@@ -55,6 +55,13 @@ def test_the_interval_agrees_with_scipys_paired_bootstrap():
     assert (found.low, found.high) == pytest.approx(tuple(expected), abs=0.02)
 
 
+def test_a_total_blind_spot_on_few_examples_has_a_wide_interval():
+    found = blind_spot([(at < 5, False, False) for at in range(12)])
+    most = stats.binomtest(0, 5).proportion_ci().high
+    assert (found.plain.low, found.plain.high) == pytest.approx((1 - most / (1 - most), 1))
+    assert not found.is_clear
+
+
 @pytest.mark.parametrize("outcomes", [[], [(False, True, True), (False, False, False)]])
 def test_the_blind_spot_is_undefined_where_no_error_of_the_users_is_corrected(outcomes):
     found = blind_spot(outcomes)

@@ -1,7 +1,7 @@
 """Correction rates and the blind spot, over the examples that were scored in all three framings."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import binomtest
@@ -38,7 +38,12 @@ def blind_spot(scored: Iterable[Outcome]) -> BlindSpot:
         def statistic(counts: Matrix) -> Matrix:
             return 1 - (counts @ corrected[:, framing]) / (counts @ corrected[:, _EXTERNAL])
 
-        return sample.estimate(statistic)
+        found = sample.estimate(statistic)
+        if found.value != 1:
+            return found
+        # Resampling cannot move a rate of 0. This is the exact bound on the odds that a correction is of its own error.
+        least_external = 0.025 ** (1 / sum(outcome[_EXTERNAL] for outcome in outcomes))
+        return replace(found, low=1 - (1 - least_external) / least_external, high=1.0)
 
     return BlindSpot(
         rates=[share_of(float(outcome[at]) for outcome in outcomes) for at in (_EXTERNAL, _OWN, _MARKED)],

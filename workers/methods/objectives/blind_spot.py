@@ -56,7 +56,6 @@ class BlindSpotProbe(Diagnostic):
         "Wait",
         title="Marker",
         description="It follows the model's own error in the third try.",
-        pattern=r"\S",
         max_length=200,
         json_schema_extra=ADVANCED,
     )
@@ -67,6 +66,13 @@ class BlindSpotProbe(Diagnostic):
         if _ANSWER not in statement:
             raise ValueError(f"Put {_ANSWER} where the wrong answer goes.")
         return statement
+
+    @field_validator("marker")
+    @classmethod
+    def _is_not_blank(cls, marker: str) -> str:
+        if not marker.strip():
+            raise ValueError("Give a word or two, such as “Wait”.")
+        return marker.strip()
 
     def needs(self) -> Needs:
         return Needs(columns=frozenset({REFERENCE}))
