@@ -129,3 +129,19 @@ def test_identical_answers_need_no_expert(researcher):
     page = researcher.post(address, {"name": "A/B", "experts": make_expert().pk, "pairs": 1, "overlap": 1})
     assert "identical answers to every example" in page.text
     assert not Queue.objects.exists()
+
+
+def test_its_queue_works_as_others_do_and_stays_blind(researcher):
+    ada, bo = make_expert("ada"), make_expert("bo")
+    ask(researcher, secret_run(2), [ada])
+    queue = Queue.objects.get()
+    address, item = reverse("edit_queue", args=[queue.pk]), queue.items.first()
+    researcher.post(address, submitted(researcher.get(address).text) | {"experts": [ada.pk, bo.pk], "overlap": 2})
+    queue.refresh_from_db()
+    assert (queue.budget, queue.blind) == (4, True)
+    label(item, ada, ranks=WIN)
+    label(item, bo, ranks=LOSS)
+    for route in ("adjudicate", "queue_agreement", "queue_export"):
+        assert researcher.get(reverse(route, args=[queue.pk]), follow=True).status_code == 200
+    assert "reply B is from Zephyr at step 1" in researcher.get(item.get_absolute_url()).text
+    assert "A blind A/B test" in researcher.get(reverse("queues")).text

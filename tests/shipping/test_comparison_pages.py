@@ -116,7 +116,7 @@ def evaluate_both(client, first, second, **changes):
 
 @pytest.mark.parametrize(
     ("second", "changes", "said"),
-    [("run:404@1", {}, "There is no run 404"), ("other/model", {"samples": 4}, "Greedy answers are all the same")],
+    [("run:404@1", {}, "There is no run 404"), ("other/model", {"samples": 4}, "all 4 answers would be the same")],
 )
 def test_neither_is_queued_if_the_form_is_refused(researcher, second, changes, said):
     assert said in evaluate_both(researcher, "some/model", second, **changes).text

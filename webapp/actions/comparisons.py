@@ -5,7 +5,7 @@ from typing import Any
 from django.db import transaction
 
 from rewards.refusals import Refusal
-from webapp.actions.evaluations import launch_evaluation
+from webapp.actions.evaluations import hidden_by, launch_evaluation
 from webapp.candidates import Candidate
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, User
 
@@ -19,7 +19,8 @@ def evaluate_both(
     user: User | None,
     **chosen: Any,
 ) -> list[Evaluation]:
-    """With the same examples, settings and seed. If either is refused, neither is queued."""
+    """With the same examples, settings, seed and hidden columns. Both are queued, or neither."""
+    chosen = hidden_by(first.run, dataset) | hidden_by(second.run, dataset) | chosen
     launched = []
     for field, candidate in (("first", first), ("second", second)):
         try:

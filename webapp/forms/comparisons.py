@@ -73,10 +73,6 @@ class EvaluateBothForm(Form):
     def settings(self) -> list[forms.BoundField]:
         return [self[name] for name in _SETTINGS]
 
-    def clean(self) -> None:
-        if self.cleaned_data.get("samples", 1) > 1 and self.cleaned_data.get("temperature") == 0:
-            self.add_error("temperature", "Greedy answers are all the same. Raise it, or ask for one answer.")
-
     def chosen(self) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in ("first", "second", "dataset", "reward", *_SETTINGS)}
 

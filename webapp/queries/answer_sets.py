@@ -75,7 +75,7 @@ class AnswerSet(ABC):
 
     @property
     def sampling(self) -> dict[str, Any]:
-        """The settings that change an answer, whatever the model."""
+        """The settings that change an answer or its score, whatever the model."""
         spec = self.run.spec
         return {
             "temperature": f"{self.asked.temperature:g}",
@@ -83,6 +83,7 @@ class AnswerSet(ABC):
             "max new tokens": spec.max_new_tokens,
             "thinking": spec.thinking,
             "environment": spec.environment.title,
+            "hidden columns": ", ".join(sorted(spec.hidden_columns)) or "none",
         }
 
 

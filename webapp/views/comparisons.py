@@ -13,6 +13,7 @@ from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.comparisons import evaluate_both
 from webapp.forms.comparisons import EvaluateBothForm
+from webapp.forms.evaluations import as_trained
 from webapp.models import Evaluation, Run
 from webapp.queries.answer_sets import AnswerSet, answer_set
 from webapp.queries.blind_tests import blind_tests_of, win_rate
@@ -114,7 +115,7 @@ def _evaluate_url(first: AnswerSet, second: AnswerSet) -> str:
     """It starts from how the second was asked."""
     asked = second.asked.model_dump(include={"split", "limit", "samples", "temperature"})
     query = {"first": first.model_key, "second": second.model_key, "reward": second.reward_version.pk}
-    return reverse("new_comparison", query=_as_trained(second.run) | asked | query)
+    return reverse("new_comparison", query=as_trained(second.run) | asked | query)
 
 
 def _evaluate_url_for_runs(runs: list[Run]) -> str:
@@ -124,13 +125,8 @@ def _evaluate_url_for_runs(runs: list[Run]) -> str:
         if run.objective.makes == "model" and (saved := run.checkpoints.last())
     ]
     first, second, *_ = [f"run:{runs[0].pk}@0"] * (len(runs) == 1) + [*keys, "", ""]
-    reward = runs[0].reward_to_carry_over
-    query = {"first": first, "second": second, "reward": reward.pk if reward else ""}
-    return reverse("new_comparison", query=_as_trained(runs[0]) | query)
-
-
-def _as_trained(run: Run) -> dict[str, Any]:
-    return {"dataset": run.dataset_version_id} | run.spec.model_dump(include={"max_new_tokens", "thinking"})
+    query = {"first": first, "second": second}
+    return reverse("new_comparison", query=as_trained(runs[0]) | query)
 
 
 def _evaluation_choices(shown: tuple[AnswerSet, ...]) -> Choices:
