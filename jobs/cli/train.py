@@ -24,10 +24,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _train_run(path: Path) -> int:
+    from jobs.cli.evaluation_result import evaluation_result
     from jobs.cli.foreground import train_in_foreground
     from webapp.actions.run_files import import_from_disk
     from webapp.actions.runs import launch_run
-    from webapp.models import RunState
+    from webapp.models import Evaluation, RunState
     from webapp.queries.runs import run_result
 
     file, dataset, reward = import_from_disk(path)
@@ -42,6 +43,9 @@ def _train_run(path: Path) -> int:
     for name, step in (("eval_before", 0), ("eval_after", launched.step)):
         if file.spec.hidden_reference and result[name]:
             result[name]["hidden_accuracy"] = launched.held_out_scores.get(step=step).hidden_accuracy
+    evaluation = Evaluation.objects.filter(pk=launched.pk).first()
+    if evaluation:
+        result |= {"checkpoint": None, **evaluation_result(evaluation)}
     print(json.dumps(result), flush=True)
     if launched.state == RunState.WAITING:
         say(f"Paused for experts at step {launched.step}. {launched.reason}")
@@ -52,5 +56,8 @@ def _train_run(path: Path) -> int:
         raise Refusal(f"{launched.reason} {launched.advice}\nThe log is {log}")
     if launched.state != RunState.SUCCEEDED:
         raise Refusal(f"Stopped at step {launched.step}. To go on, start `gradeloop up` and resume run {launched.pk}.")
-    say(f"The trained weights are in {launched.folder.output_path()}")
+    if evaluation:
+        say(f"To read the answers, start `gradeloop up` and open evaluation {evaluation.pk}.")
+    elif launched.objective.trains:
+        say(f"The trained weights are in {launched.folder.output_path()}")
     return 0

@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from rewards.refusals import validated
+from django.db import transaction
+
+from rewards.refusals import Refusal, validated
 from webapp.actions.runs import launch_run
 from webapp.candidates import Candidate
+from webapp.hidden_checks import check_reward_is_blind
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, Run, User
 from webapp.queries.evaluation_summary import fresh_summary
 from webapp.queries.overlap import fresh_overlap
@@ -19,6 +22,11 @@ def evaluation_spec(candidate: Candidate, **chosen: Any) -> RunSpec:
     """`chosen` holds settings of `Assess`, and any of a run's, such as `max_new_tokens`, `seed` and `thinking`."""
     own = {name: chosen.pop(name) for name in Assess.model_fields.keys() & chosen.keys()}
     objective = validated(Assess, own | {"endpoint": candidate.endpoint}, "The evaluation")
+    if objective.samples > 1 and "temperature" not in own:
+        objective = objective.model_copy(update={"temperature": 1.0})
+    if objective.samples > 1 and not objective.temperature:
+        message = f"At temperature 0 all {objective.samples:,} answers would be the same."
+        raise Refusal(f"{message} Raise it, such as to 1, or ask for one answer.", field="temperature")
     usual = {"prompts_per_step": max(_ANSWERS_A_STEP // objective.samples, 1), "skip_long_prompts": True}
     fixed = {"model": candidate.model, "objective": objective.model_dump(), "evaluate": False}
     return validated(RunSpec, usual | chosen | fixed, "The evaluation")
@@ -35,7 +43,24 @@ def launch_evaluation(
     **chosen: Any,
 ) -> Evaluation:
     spec = evaluation_spec(candidate, **hidden_by(candidate.run, dataset) | chosen)
+    require_blind_reward(spec, dataset, reward)
     return launch_run(spec, dataset, reward, name, user, wake=wake).evaluation
+
+
+@transaction.atomic
+def launch_with_base(
+    base: Candidate,
+    trained: Candidate,
+    dataset: DatasetVersion,
+    reward: RewardVersion,
+    name: str = "",
+    user: User | None = None,
+    **chosen: Any,
+) -> tuple[Evaluation, Evaluation]:
+    """Both or neither. The reward sees the same columns for each."""
+    chosen = hidden_by(trained.run, dataset) | chosen
+    first = launch_evaluation(base, dataset, reward, name and f"{name[:100]} (before training)", user, **chosen)
+    return first, launch_evaluation(trained, dataset, reward, name, user, **chosen)
 
 
 def hidden_by(run: Run | None, dataset: DatasetVersion) -> dict[str, Any]:
@@ -49,6 +74,18 @@ def hidden_by(run: Run | None, dataset: DatasetVersion) -> dict[str, Any]:
     return spec.model_dump(include={"hidden_reference", "hidden_check", "hidden_check_settings"}) | {
         "hidden_also": also
     }
+
+
+def require_blind_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> None:
+    """A launch would refuse too, but as if the hiding had just been chosen."""
+    try:
+        check_reward_is_blind(spec, dataset, reward.spec)
+    except Refusal:
+        raise Refusal(
+            f"{reward} reads “{spec.hidden_reference}”, which this model's run hides from every reward. Choose a "
+            "reward that does without it. The result also gives the accuracy against what is hidden.",
+            field="reward",
+        ) from None
 
 
 def store_summary(evaluation: Evaluation) -> None:

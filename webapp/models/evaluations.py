@@ -47,3 +47,15 @@ class Evaluation(models.Model):
     def is_summarised(self) -> bool:
         """Whether the stored figures cover all its answers. Resuming it brings more."""
         return self.run.has_ended and self.summarised_attempt == self.run.attempt_number
+
+    @property
+    def examples_done(self) -> int:
+        """Answered or skipped."""
+        return min(self.run.step * int(self.run.definition["prompts_per_step"]), self.example_count)
+
+    @property
+    def model_key(self) -> str:
+        """What a form calls the model that answered."""
+        if self.settings.endpoint:
+            return f"endpoint:{self.settings.endpoint.name}"
+        return f"run:{self.source_id}@{self.source_step}" if self.source_id else str(self.run.definition["model"])

@@ -29,6 +29,8 @@ def run_rollouts(run: Run) -> QuerySet[Rollout]:
 
 
 def step_groups(run: Run, step: int, split: Split) -> StepGroups:
+    if run.objective.split_read == Split.HELD_OUT:  # It has no others.
+        split = Split.HELD_OUT
     of_split = current_groups(run).filter(split=split)
     groups = of_split.filter(step=step)
     steps = of_split.values_list("step", flat=True)

@@ -1,6 +1,6 @@
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.vary import vary_on_headers
 
 from webapp.access import RESEARCHERS, SignedInRequest, allow
@@ -17,6 +17,8 @@ _ROLLOUTS_A_PAGE = 50
 @offered_if(require_rollouts)
 def rollouts(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
+    if hasattr(run, "evaluation"):
+        return redirect("evaluation_answers", pk)
     filters = RolloutFilter.of_run(run, request.GET)
     page = Paginator(filters.qs, _ROLLOUTS_A_PAGE).get_page(request.GET.get("page"))
     context = {"run": run, "form": filters.form, "page": page}
@@ -26,4 +28,7 @@ def rollouts(request: SignedInRequest, pk: int) -> HttpResponse:
 @allow(RESEARCHERS)
 def group(request: SignedInRequest, pk: int, group_id: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
-    return render(request, "rollouts/group.html", {"run": run, "group": get_object_or_404(run.groups, pk=group_id)})
+    found = get_object_or_404(run.groups, pk=group_id)
+    if hasattr(run, "evaluation") and not found.superseded:
+        return redirect("evaluated_example", pk, found.example_index + 1)
+    return render(request, "rollouts/group.html", {"run": run, "group": found})
