@@ -29,8 +29,7 @@ def endless_model(tiny_model):
     return folder
 
 
-def test_a_chat_is_streamed_stopped_scored_and_saved(page, start, client, endless_model, monkeypatch):  # noqa: F811
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+def test_a_chat_is_streamed_stopped_scored_and_saved(page, start, client, endless_model):  # noqa: F811
     dataset, reward = records.make_dataset(), records.make_reward({"kind": "exact_match"})
     server = start([GRADELOOP, "up", "--port", "0"], on_test_database())
     page.goto(server.printed(SIGN_IN_LINK))

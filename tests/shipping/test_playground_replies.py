@@ -63,7 +63,7 @@ def borrowed(model):
 
 
 @pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize("tuning", ["lora", "full"])
+@pytest.mark.parametrize("tuning", ["lora", pytest.param("full", marks=pytest.mark.slow)])
 def test_greedy_replies_are_the_runs_held_out_answers_and_those_of_plain_transformers(tiny_model, tuning):
     settings = {"tuning": tuning, "steps": 2, "learning_rate": 0.02}
     run = records.make_run(tiny_model, **settings)
@@ -90,6 +90,14 @@ def test_two_adapters_share_their_base_and_can_write_at_the_same_time(tiny_model
     with borrowed(one) as first, borrowed(other) as second:
         places = [{weights.data_ptr() for weights in held.model.parameters()} for held in (first, second)]
         assert places[0] & places[1] == {weights.data_ptr() for weights in first.base.parameters()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["qwen3", "gemma2", "gpt2"])
+def test_other_families_with_tied_embeddings_give_pefts_reply(tmp_path, family):
+    base = save_tiny_model(tmp_path / "base", family, tie_word_embeddings=True)
+    adapter = save_adapter(base, tmp_path / "adapter", 1)
+    assert written(adapter) == plain_reply(with_peft(base, adapter), base, "Hello")
 
 
 def test_an_adapter_that_changes_its_base_leaves_the_other_side_alone(tiny_model, tmp_path):
@@ -136,6 +144,7 @@ def test_a_conversation_that_does_not_fit_says_what_would(tiny_model):
         written(tiny_model, "x" * 200, max_new_tokens=39)
 
 
+@pytest.mark.slow
 def test_an_idle_model_is_unloaded_while_another_stays_in_use(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr(held_models, "_shelf", Shelf(2, 0.01, held_models._free_memory))
     with borrowed(tiny_model):

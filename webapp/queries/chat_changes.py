@@ -24,15 +24,12 @@ class ChatWatch:
         self._answering: bool | None = None
         # The turns that a worker may still change; None is all. Whatever else changes one raises the sequence.
         self._unsettled: list[int] | None = None
-
-    @property
-    def seconds_to_wait(self) -> float:
-        return _BUSY_POLL_SECONDS if self._unsettled else _IDLE_POLL_SECONDS
+        self.seconds_to_wait = _BUSY_POLL_SECONDS
 
     def changes(self) -> str:
         chat = Chat.objects.filter(pk=self._chat_id).first()
         if chat is None:
-            self._unsettled = []
+            self.seconds_to_wait = _IDLE_POLL_SECONDS
             return ""
         parts = []
         if chat.sequence != self._sequence:  # Its owner has changed it in another tab.
@@ -47,14 +44,17 @@ class ChatWatch:
         if self._answering != (answering := any(map(is_being_answered, turns))):
             self._answering = answering
             parts.append(_swapped("_buttons", {"chat": chat, "answering": answering}))
-        self._unsettled = [turn.pk for turn in turns if _may_change(turn)]
+        self._unsettled = [turn.pk for turn in turns if _is_busy(turn) or _lacks_a_score(turn)]
+        self.seconds_to_wait = _BUSY_POLL_SECONDS if any(map(_is_busy, turns)) else _IDLE_POLL_SECONDS
         return "".join(parts)
 
 
-def _may_change(turn: ChatTurn) -> bool:
-    """A turn and its replies are read one after the other, so scoring may have begun or ended in between."""
-    if is_being_answered(turn) or (turn.scoring and turn.scoring.is_pending):
-        return True
+def _is_busy(turn: ChatTurn) -> bool:
+    return is_being_answered(turn) or (turn.scoring is not None and turn.scoring.is_pending)
+
+
+def _lacks_a_score(turn: ChatTurn) -> bool:
+    """A turn and its replies are read one after the other, so scoring may have begun in between."""
     unscored = any(reply.was_given and reply.score is None for reply in turn.replies.all())
     return unscored and turn.chat.reward_version_id is not None and not (turn.scoring_problem or turn.scoring)
 

@@ -1,5 +1,6 @@
 """The playground is one form. Whichever button is pressed, the page comes back with all that was typed."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -120,5 +121,6 @@ def past_chats(request: SignedInRequest) -> HttpResponse:
 @allow(RESEARCHERS)
 @require_POST
 def delete_chat(request: SignedInRequest, pk: int) -> HttpResponse:
-    chats.delete_chat(get_object_or_404(Chat, pk=pk, created_by=request.user))
+    with suppress(Refusal):  # Another tab has just deleted it.
+        chats.delete_chat(get_object_or_404(Chat, pk=pk, created_by=request.user))
     return redirect("chats")
