@@ -38,7 +38,8 @@ class SweepForm(Form):
         self.start, self.settings = start, sweepable(start.spec)
         sections: dict[str, list[tuple[str, str]]] = {}
         for setting in self.settings.values():
-            sections.setdefault(setting.section, []).append((setting.name, f"{setting.title} ({setting.name})"))
+            if len(setting.choices) != 1:
+                sections.setdefault(setting.section, []).append((setting.name, f"{setting.title} ({setting.name})"))
         for row in _ROWS:
             self.fields[f"setting_{row}"] = forms.ChoiceField(
                 label=f"Setting {row}", choices=[("", "None"), *sections.items()], required=False

@@ -4,18 +4,19 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.urls import reverse
 
 from webapp.models import Run, RunState, Sweep
+from webapp.queries.compared_runs import MOST_RUNS
 from webapp.queries.sweeps import GAIN, HELD_OUT, HELD_OUT_LOSS, LOSS, REWARD, Combination, combinations
 from webapp.statistics.learning import Diagnosis
 from webapp.statistics.seeds import Spread, are_told_apart
 from webapp.templatetags.display import amount, score, signed
 
 MOST_DRAWN = 6  # There are so many colours.
-_RIVALS_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Measure:
     title: str
     curve_title: str
     shown: Callable[[Any], str] = score
-    sign: int = 1  # Negative where lower is better.
+    lower_is_better: bool = False
 
     def cell(self, spread: Spread | None) -> dict[str, Any] | None:
         if spread is None:
@@ -34,12 +35,44 @@ class Measure:
         return figures | {"deviation": deviation, "count": spread.count}
 
 
+@dataclass(frozen=True)
+class Standing:
+    measure: Measure
+    ranked: dict[Combination, Spread]  # From the best mean to the worst.
+
+    @cached_property
+    def marks(self) -> dict[Combination, str]:
+        """The best, and those that its lead over could be chance."""
+        (leader, best), *others = self.ranked.items()
+        if all(spread.mean == best.mean for _, spread in others):
+            return {}
+        return {leader: "best mean"} | {
+            one: "too close to call" for one, its in others if not are_told_apart(best, its)
+        }
+
+    def verdict(self, *, is_live: bool) -> Diagnosis | None:
+        if len(self.ranked) < 2:
+            return None
+        title, so_far = self.measure.title.lower(), " so far" * is_live
+        if not self.marks:
+            return Diagnosis("neutral", f"No combination leads{so_far}: all have the same mean {title}.")
+        leader, *rivals = self.marks
+        best = self.ranked[leader]
+        leads = f"The best mean {title}{so_far} is {self.measure.shown(best.mean)}, with {leader.label}."
+        if not rivals:
+            return Diagnosis("good", f"{leads} Its lead is more than the spread between seeds would explain.")
+        if best.count == 1 or all(self.ranked[rival].count == 1 for rival in rivals):
+            return Diagnosis("warning", f"{leads} One finished seed cannot show whether its lead is chance.")
+        others = rivals[0].label if len(rivals) == 1 else f"{len(rivals)} other combinations"
+        return Diagnosis("warning", f"{leads} The spread between seeds hides any difference from {others}.")
+
+
 def sweep_page(sweep: Sweep) -> dict[str, Any]:
     found = combinations(sweep)
     runs = [run for combination in found for run in combination.runs]
     measures, states = _measures(runs), Counter(run.state for run in runs)
-    lead = next((one for one in measures if any(each.finals[one.name] for each in found)), None)
-    ranked = _ranked(found, lead) if lead else []
+    standing = _standing(found, measures)
+    ranked, marks = (standing.ranked, standing.marks) if standing else ({}, {})
     leading = [*ranked, *(one for one in found if one not in ranked)][:MOST_DRAWN]
     drawn = [one for one in found if one in leading]
     is_live = not all(run.has_ended for run in runs)
@@ -53,9 +86,9 @@ def sweep_page(sweep: Sweep) -> dict[str, Any]:
         "can_stop": any(run.can_stop for run in runs),
         "can_resume": bool(states[RunState.STOPPED] or states[RunState.FAILED]),
         "failure": next((run for run in runs if run.state == RunState.FAILED), None),
-        "verdict": _verdict(ranked, lead, is_live=is_live) if lead and len(found) > 1 else None,
+        "verdict": standing and standing.verdict(is_live=is_live),
         "measures": measures,
-        "rows": [_row(one, measures, drawn, is_best=len(ranked) > 1 and one is ranked[0]) for one in found],
+        "rows": [_row(one, measures, drawn, marks.get(one, "")) for one in found],
         "compare": _comparison([one.runs[0] for one in drawn]) if len(found) > 1 else "",
         "undrawn": len(found) - len(drawn),
         "curves": json.dumps([_chart(measure, drawn) for measure in measures if measure.curve_title]),
@@ -63,7 +96,6 @@ def sweep_page(sweep: Sweep) -> dict[str, Any]:
 
 
 def _measures(runs: Sequence[Run]) -> list[Measure]:
-    """The first that has figures decides which combination leads."""
     measures = []
     ranks_pairs = all(run.objective.makes == "reward" for run in runs)
     if ranks_pairs or any(run.answers_held_out for run in runs):
@@ -74,41 +106,27 @@ def _measures(runs: Sequence[Run]) -> list[Measure]:
     # Two objectives' losses are not on one scale.
     if len({run.objective.kind for run in runs}) == 1 and not runs[0].is_steered:
         if not measures and runs[0].evaluates and not runs[0].objective.has_rollouts:
-            measures.append(Measure(HELD_OUT_LOSS, "Held-out loss", "Held-out loss", amount, sign=-1))
-        measures.append(Measure(LOSS, "Final loss", "Loss", amount, sign=-1))
+            measures.append(Measure(HELD_OUT_LOSS, "Held-out loss", "Held-out loss", amount, lower_is_better=True))
+        measures.append(Measure(LOSS, "Final loss", "Loss", amount, lower_is_better=True))
     return measures
 
 
-def _ranked(found: Sequence[Combination], measure: Measure) -> list[Combination]:
-    means = {one.label: spread.mean for one in found if (spread := one.finals[measure.name])}
-    return sorted((one for one in found if one.label in means), key=lambda one: -measure.sign * means[one.label])
+def _standing(found: Sequence[Combination], measures: Sequence[Measure]) -> Standing | None:
+    """By the first measure that has figures."""
+    for measure in measures:
+        if scored := [(one, spread) for one in found if (spread := one.finals[measure.name])]:
+            scored.sort(key=lambda pair: pair[1].mean, reverse=not measure.lower_is_better)
+            return Standing(measure, dict(scored))
+    return None
 
 
-def _verdict(ranked: Sequence[Combination], measure: Measure, *, is_live: bool) -> Diagnosis | None:
-    (label, best), *others = [(one.label, spread) for one in ranked if (spread := one.finals[measure.name])]
-    if not others:
-        return None
-    title = measure.title.lower()
-    if all(spread.mean == best.mean for _, spread in others):
-        return Diagnosis("neutral", f"No combination leads{' so far' * is_live}: all have the same mean {title}.")
-    leads = f"{'So far, ' * is_live}{label} has the best mean {title}, {measure.shown(best.mean)}"
-    rivals = [(name, spread) for name, spread in others if not are_told_apart(best, spread)]
-    if not rivals:
-        return Diagnosis("good", f"{leads}, and its lead is more than the spread between seeds would explain.")
-    if best.count == 1 or all(spread.count == 1 for _, spread in rivals):
-        return Diagnosis("warning", f"{leads}, but one finished seed cannot show whether its lead is chance.")
-    named = "; ".join(name for name, _ in rivals[:_RIVALS_NAMED])
-    more = f"; and {len(rivals) - _RIVALS_NAMED} more" if len(rivals) > _RIVALS_NAMED else ""
-    return Diagnosis("warning", f"{leads}, but the spread between seeds hides any difference from {named}{more}.")
-
-
-def _row(one: Combination, measures: list[Measure], drawn: list[Combination], *, is_best: bool) -> dict[str, Any]:
+def _row(one: Combination, measures: list[Measure], drawn: list[Combination], mark: str) -> dict[str, Any]:
     return {
         "combination": one,
         "colour": drawn.index(one) if one in drawn else None,
-        "is_best": is_best,
+        "mark": mark,
         "cells": [(measure.title, measure.cell(one.finals[measure.name])) for measure in measures],
-        "compare": _comparison(one.runs[:MOST_DRAWN]) if len(one.runs) > 1 else "",
+        "compare": _comparison(one.runs[:MOST_RUNS]) if len(one.runs) > 1 else "",
     }
 
 

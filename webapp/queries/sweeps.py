@@ -19,7 +19,7 @@ HELD_OUT, GAIN, REWARD, HELD_OUT_LOSS, LOSS = "held_out", "gain", "reward", "hel
 _STEP_METRICS = (REWARD, HELD_OUT_LOSS, LOSS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Combination:
     label: str
     values: list[tuple[str, str]]

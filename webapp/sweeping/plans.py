@@ -64,6 +64,9 @@ def plan_sweep(start: Start, axes: Axes, seeds: Sequence[Any]) -> Plan:
         variant = _variant(start, changes)
         if twin := next((other for other in variants if other.start == variant.start), None):
             raise Refusal(f"With {label_of(changes)}, the run is the same as with {twin.label}. Leave one out.")
+        if variants and variant.start.spec.objective.makes != variants[0].start.spec.objective.makes:
+            pair = f"{variants[0].label} and {variant.label}"
+            raise Refusal(f"Of {pair}, only one trains a reward model, so their scores cannot be compared.")
         variants.append(variant)
     return Plan(variants, _checked_seeds(start.spec, seeds))
 

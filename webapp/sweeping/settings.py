@@ -44,7 +44,7 @@ def _method_settings(spec: RunSpec) -> Iterator[Setting]:
     for slot, registry in SLOTS.items():
         section = RunSpec.model_fields[slot].title or slot
         for method in () if slot in spec.objective.ignores else spec.methods_in(slot):
-            if slot not in {"objective", *LIST_SLOTS} and len(registry.classes) > 1:
+            if slot not in {"objective", *LIST_SLOTS}:
                 yield Setting(f"{slot}.kind", section, section, method.kind, tuple(registry.classes))
             place = f"{slot}.{method.kind}" if slot in LIST_SLOTS else slot
             for name, field in type(method).model_fields.items():

@@ -53,7 +53,7 @@ def _from_run(request: SignedInRequest) -> HttpResponse:
     if not linked:
         messages.info(request, "Set up the run that the sweep starts from, then press “Sweep…” at the bottom.")
         return redirect("launch")
-    if not linked.isdecimal():
+    if not linked.isdecimal() or len(linked) > 18:
         raise Http404
     run = get_object_or_404(Run, pk=linked)
     if not run.objective.trains:
