@@ -155,7 +155,7 @@ def answer_set(key: str) -> AnswerSet:
     if found is None:
         raise Refusal(f"“{key[:60]}” names no answers. Give an evaluation's number, or a run's step as run:12@30.")
     if found[1]:
-        if evaluation := Evaluation.objects.filter(pk=found[1]).first():
+        if evaluation := Evaluation.objects.filter(pk=int(found[1])).first():
             return EvaluationAnswers(evaluation)
         raise Refusal(f"There is no evaluation {found[1]}.")
     run = Run.objects.filter(pk=found[2]).first()
