@@ -3,10 +3,11 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.db import close_old_connections, connection
+from django.urls import reverse
 
 from jobs import webhook
 from webapp.actions.outbox import claim_announcement, record_failure, record_sent
@@ -40,6 +41,9 @@ def announce_until(ending: threading.Event) -> None:
     """And then sends what is due, for as long as its process lasts."""
     if not settings.ENV.webhook_url:
         return
+    # The first link imports every view. Better here than in the transaction that ends a run, which others wait for.
+    with suppress(Exception):
+        reverse("home")
     while not ending.wait(_EVERY_SECONDS):
         send_next()
     while send_next():

@@ -215,7 +215,8 @@ def test_a_webhook_that_hangs_does_not_affect_a_run_and_a_worker_sends_it_later(
     finished = gradeloop("train", write_run_file(tmp_path, tiny_model, steps=1, name="Tiny"), env=environment)
     assert (finished.returncode, json.loads(finished.stdout)["state"]) == (0, "succeeded")
     assert SECRET not in finished.stdout + finished.stderr
-    assert (len(slack.received), Announcement.objects.get().state) == (1, "pending")
+    assert len(slack.received) == 1, finished.stderr
+    assert Announcement.objects.get().state == "pending"
 
     make_due()
     start([GRADELOOP, "worker"], environment)
