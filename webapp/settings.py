@@ -47,6 +47,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "webapp.api.gate.TokenMiddleware",
     "webapp.access.AccessMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"

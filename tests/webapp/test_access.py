@@ -11,9 +11,10 @@ from webapp.urls import urlpatterns
 pytestmark = pytest.mark.django_db
 
 OPEN = ("healthz", "sign-in/", "sign-out/", "join/")
+SCHEMA = "api/v1/openapi.json"  # The rest of the API has a walk of its own, in tests/shipping/test_api_access.py.
 EXPECTED = {
     "anonymous": lambda route: route.startswith(OPEN),
-    Role.EXPERT: lambda route: route in ("", "account/") or route.startswith((*OPEN, "review/")),
+    Role.EXPERT: lambda route: route == "" or route.startswith((*OPEN, "account/", "review/")),
     Role.RESEARCHER: lambda route: not route.startswith(("people/", "judges/")),
     Role.ADMIN: lambda route: True,
 }
@@ -28,8 +29,8 @@ def test_every_route_admits_only_its_roles(client, role, method):
         if user:
             client.force_login(user)
         response = getattr(client, method)("/" + re.sub(r"<(\w+):\w+>", lambda found: SAMPLES[found[1]], route))
-        turned_away = response.status_code == 403 or response.get("Location", "").startswith("/sign-in/?next=")
-        assert turned_away != EXPECTED[role](route), route
+        turned_away = response.status_code in (401, 403) or response.get("Location", "").startswith("/sign-in/?next=")
+        assert turned_away != (method == "get" if route == SCHEMA else EXPECTED[role](route)), route
 
 
 def test_a_form_from_another_site_is_refused():

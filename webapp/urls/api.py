@@ -1,3 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from webapp.api import schema
+
+# The API's other routes are in `webapp.api.urls`, which only a request with a token reaches.
+urlpatterns = [path("api/v1/openapi.json", schema.openapi, name="api_schema")]

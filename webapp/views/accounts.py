@@ -1,4 +1,4 @@
-"""Signing in, joining, and one's own password."""
+"""Signing in, joining, and one's own password and tokens."""
 
 from django.contrib import auth, messages
 from django.contrib.auth import views as auth_views
@@ -10,7 +10,9 @@ from django.views.decorators.http import require_GET
 from rewards.refusals import Refusal
 from webapp.access import ANYONE, SIGNED_IN, SignedInRequest, allow
 from webapp.actions import accounts
+from webapp.actions.tokens import issue_token
 from webapp.forms.accounts import JoinForm, PasswordForm, SignInForm
+from webapp.forms.tokens import TokenForm
 
 # Someone who came in by a link may have forgotten their password, so they can set one without it.
 _CAME_BY_LINK = "came_by_link"
@@ -57,13 +59,25 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
 
 
 @allow(SIGNED_IN)
+@never_cache
 def account(request: SignedInRequest) -> HttpResponse:
+    is_for_token = "make_token" in request.POST
     knows_current = request.user.has_usable_password() and not request.session.get(_CAME_BY_LINK)
-    form = PasswordForm(request.user, request.POST if request.method == "POST" else None, knows_current=knows_current)
+    sent = request.POST if request.method == "POST" and not is_for_token else None
+    form = PasswordForm(request.user, sent, knows_current=knows_current)
     if form.is_valid():
         accounts.set_password(request.user, form.cleaned_data["password"])
         auth.update_session_auth_hash(request, request.user)
         request.session.pop(_CAME_BY_LINK, None)
         messages.success(request, f"Your password is set. Sign in with it as “{request.user.username}”.")
         return redirect("home")
-    return render(request, "accounts/account.html", {"form": form})
+
+    token_form, secret = TokenForm(request.POST if is_for_token else None), None
+    if token_form.is_valid():
+        # With no redirect, which would need the secret in the stored session. A reload is refused for its name.
+        try:
+            secret, token_form = issue_token(request.user, **token_form.cleaned_data), TokenForm()
+        except Refusal as refusal:
+            token_form.refuse(refusal)
+    context = {"form": form, "token_form": token_form, "secret": secret, "tokens": request.user.tokens.all()}
+    return render(request, "accounts/account.html", context)

@@ -1,0 +1,54 @@
+"""A run's rollouts and an evaluation's answers, which are stored alike."""
+
+from typing import Any, Literal
+
+from django.db.models import BigIntegerField, Value
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest
+from ninja import Schema
+from pydantic import Field
+
+from rewards.refusals import Refusal
+from webapp.api.paging import Paging, page_of
+from webapp.forms.rollouts import RolloutFilter
+from webapp.models import Run, Split
+from webapp.queries.rollouts import run_rollouts
+
+
+class RolloutOut(Schema):
+    id: int
+    group_id: int = Field(description="Shared by the rollouts of one prompt.")
+    position: int
+    step: int = Field(validation_alias="group.step")
+    split: Split = Field(validation_alias="group.split")
+    example_index: int = Field(validation_alias="group.example_index")
+    prompt: list[dict[str, Any]] = Field(validation_alias="group.prompt")
+    reference: str | None = Field(validation_alias="group.reference")
+    text: str
+    turns: list[dict[str, Any]] = Field(description="Only where there was more than one.")
+    token_count: int
+    truncated: bool
+    reward: float | None = Field(description="Null is unscored, and `error` says why.")
+    terms: list[dict[str, Any]]
+    error: str
+    advantage: float | None
+    excluded: str = Field(description="Why it was not trained on, if it was not.")
+    hidden_score: float | None
+    reward_version_id: int | None
+
+
+class RolloutFilters(Paging):
+    q: str = Field("", description="Text in the answer, the prompt or the reference.")
+    only: Literal["truncated", "unscored", "tied", "above", "below"] | None = None
+    min_reward: float | None = None
+    max_reward: float | None = None
+    order: Literal["oldest", "best", "worst", "longest"] = "oldest"
+
+
+def page_of_rollouts(request: HttpRequest, run: Run, wanted: RolloutFilters) -> dict[str, Any]:
+    scored_by = Coalesce("group__reward_version", Value(run.reward_version_id), output_field=BigIntegerField())
+    chosen = wanted.model_dump(mode="json", exclude={"limit", "offset"}, exclude_none=True)
+    filters = RolloutFilter(chosen, run_rollouts(run).annotate(reward_version_id=scored_by))
+    if not filters.is_valid():
+        raise Refusal(filters.form.first_error(), next(iter(filters.errors)))
+    return page_of(request, filters.qs, wanted)
