@@ -6,6 +6,7 @@ import time
 from abc import abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import cached_property
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -40,7 +41,6 @@ class _PageConsumer(AsyncWebsocketConsumer):
     def _exists_for(self, user: Any) -> bool: ...
 
     async def connect(self) -> None:
-        (self._id,) = self.scope["url_route"]["kwargs"].values()
         allowed = self._from_our_own_page() and await self._may_watch()
         await (self.accept() if allowed else self.close())
 
@@ -87,9 +87,13 @@ class _PageConsumer(AsyncWebsocketConsumer):
 
 
 class RunConsumer(_PageConsumer):
+    @cached_property
+    def _run_id(self) -> int:
+        return self.scope["url_route"]["kwargs"]["run_id"]
+
     async def _changes(self, sequence: int) -> AsyncGenerator[str, None]:
         sent: dict[str, str] = {}
-        async with watching(self._id) as watch:
+        async with watching(self._run_id) as watch:
             while True:
                 sequence, fragments = await watch.update_after(sequence)
                 # Swapping in an unchanged fragment would only lose the reader's focus and selection.
@@ -97,16 +101,20 @@ class RunConsumer(_PageConsumer):
                 sent = fragments
 
     def _exists_for(self, user: Any) -> bool:
-        return Run.objects.filter(pk=self._id).exists()
+        return Run.objects.filter(pk=self._run_id).exists()
 
 
 class ChatConsumer(_PageConsumer):
+    @cached_property
+    def _chat_id(self) -> int:
+        return self.scope["url_route"]["kwargs"]["chat_id"]
+
     async def _changes(self, sequence: int) -> AsyncGenerator[str, None]:
-        watch = ChatWatch(self._id, sequence)
+        watch = ChatWatch(self._chat_id, sequence)
         while True:
             if changed := await database_sync_to_async(watch.changes)():
                 yield changed
             await asyncio.sleep(watch.seconds_to_wait)
 
     def _exists_for(self, user: Any) -> bool:
-        return Chat.objects.filter(pk=self._id, created_by=user).exists()
+        return Chat.objects.filter(pk=self._chat_id, created_by=user).exists()
