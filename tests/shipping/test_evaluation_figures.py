@@ -130,7 +130,7 @@ def test_length_and_terms():
         terms = [{"name": "right", "value": 1.0}, {"name": "style", "value": style}]
         return Answer("", 1.0, terms, token_count=tokens, truncated=tokens == 16)
 
-    found = summary([[answer(2, 0.2), answer(4, 0.4)], [answer(16, None), answer(6, None)]])
+    found = summary([[answer(2, 0.2), answer(4, 0.4)], [answer(16, None), answer(6, None), None]])
     assert [(term.name, term.mean.n) for term in found.terms] == [("right", 2), ("style", 1)]
     assert found.terms[1].mean.value == pytest.approx(0.3)
     assert (found.length.mean.value, found.length.longest, found.length.cut_off_share) == (7, 16, 0.25)

@@ -51,5 +51,8 @@ def without_confidence(reply: str) -> str:
 
 
 def _last_statement(text: str) -> re.Match[str] | None:
+    lowered = text.lower()
+    if not any(word in lowered for word in ("confiden", "certain", "sure", "guess")):  # Far quicker than the patterns.
+        return None
     forms = [*_FORMS, _OF_A_GUESS] if _GUESS.search(text) else _FORMS
     return max((found for form in forms for found in form.finditer(text)), key=re.Match.end, default=None)

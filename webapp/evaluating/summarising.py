@@ -31,7 +31,7 @@ class _Totals:
         self._pass_mark, self._answer_terms = pass_mark, answer_terms(reward)
         self._columns, self._criteria = ColumnSlices(), CriterionSlices(reward)
         self._tokens: dict[int, list[int]] = {}
-        self._cut_off = 0
+        self._answers = self._cut_off = 0
         self._causes: Counter[str] = Counter()
         self._scores: list[float] = []
         self._terms: dict[str, list[float]] = {}
@@ -42,8 +42,11 @@ class _Totals:
 
     def add(self, answered: Answered) -> None:
         answers = answered.answers
-        self._tokens[answered.index] = [answer.token_count for answer in answers]
-        self._cut_off += sum(answer.truncated for answer in answers)
+        self._answers += len(answers)
+        # A request that an endpoint failed is stored as an empty, unscored answer. It is not a short one.
+        written = [answer for answer in answers if answer.text or answer.reward is not None]
+        self._tokens[answered.index] = [answer.token_count for answer in written]
+        self._cut_off += sum(answer.truncated for answer in written)
         self._causes.update(answer.error[:_LONGEST_CAUSE] for answer in answers if answer.reward is None)
         if right := [answer.hidden_score >= RIGHT_FROM for answer in answers if answer.hidden_score is not None]:
             self._hidden.append(fmean(right))
@@ -79,7 +82,7 @@ class _Totals:
         causes = self._causes.most_common(_MOST_CAUSES)
         return Summary(
             examples=len(self._tokens),
-            answers=sum(map(len, self._tokens.values())),
+            answers=self._answers,
             unscored=self._causes.total(),
             unscored_examples=len(self._tokens) - len(self._scores),
             unscored_causes=[Cause(text=text or "No cause was given.", answers=count) for text, count in causes],
@@ -108,7 +111,7 @@ class _Totals:
         if not tokens:
             return None
         return Length(
-            mean=mean_of(map(fmean, self._tokens.values())),
+            mean=mean_of(fmean(counts) for counts in self._tokens.values() if counts),
             median=median_low(tokens),
             longest=max(tokens),
             cut_off=self._cut_off,

@@ -51,7 +51,7 @@ def progress_of(evaluation: Evaluation) -> Progress:
         unscored=found["answers"] - found["scored"],
         mean=found["mean"],
         seconds_left=median(seconds) * (run.last_step - run.step) if is_paced else None,
-        device_busy=run.state == RunState.QUEUED and DeviceLease.objects.exists(),
+        device_busy=run.state == RunState.QUEUED and DeviceLease.objects.exclude(attempt__run=run).exists(),
     )
 
 
