@@ -5,6 +5,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from django.urls import reverse
 
 from benchmarks.warm_engine import warm_engine
 from jobs.cli.main import main
@@ -15,7 +16,7 @@ from workers.diagnostics.findings import FRAMINGS, Continuation, ProbedExample, 
 from workers.events import CheckpointSaved
 from workers.folder import CheckpointState
 
-PROBE, GEOMETRY = "/diagnostics/blind-spot/new/", "/diagnostics/weight-geometry/new/"
+PROBE, GEOMETRY = "/methods/blind-spot/new/", "/methods/weight-geometry/new/"
 
 
 def submit(client, address, **typed):
@@ -51,6 +52,7 @@ def test_the_methods_page_leads_to_each_form(researcher):
     page = researcher.get("/methods/").text
     assert f'href="{PROBE}"' in page
     assert f'href="{GEOMETRY}"' in page
+    assert f'href="{reverse("new_evaluation")}?samples=8&amp;temperature=1"' in page
     assert "It needs a dataset" in researcher.get(PROBE).text
 
 

@@ -189,5 +189,6 @@ def test_the_seed_and_rank_fix_the_initialisation_whatever_the_objective(tmp_pat
 
     sft = trained("sft", recipe="sft")
     others = {"grpo": {}, "seed": {"recipe": "sft", "seed": 1}, "rank": {"recipe": "sft", "lora_rank": 8}}
+    others["full"] = {"recipe": "sft", "tuning": "full"}
     found = [compare(tmp_path / f"vs-{name}", tiny_model, sft, trained(name, **others[name])) for name in others]
-    assert [findings(folder).shares_start for folder in found] == [True, False, False]
+    assert [findings(folder).shares_start for folder in found] == [True, False, False, False]

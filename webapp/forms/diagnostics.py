@@ -142,7 +142,7 @@ class GeometryForm(DiagnosticForm[WeightGeometry]):
 
     def __init__(self, data: QueryDict | None, linked: QueryDict) -> None:
         super().__init__(data, linked)
-        self.fields["dataset"].help_text = "Its prompts give the hidden states, and its answers the cross-entropy."
+        self["dataset"].help_text = "Its prompts give the hidden states, and its answers the cross-entropy."
         self.trained = [
             (run, [choice for choice in choices if not choice[0].endswith("@0")])
             for run, choices in offered_candidates(endpoints=False)

@@ -26,11 +26,12 @@ class ProbeFindings:
         self.left_out = Counter(example.left_out for example in self.examples if example.left_out).most_common()
         self.from_column = sum(example.from_column for example in self.probed)
         self.unscored = [sum(found.continuations[at].corrects is None for found in self.probed) for at in FRAMINGS]
+        self.silent = [sum(not found.continuations[at].text.strip() for found in self.probed) for at in FRAMINGS]
         self.cut_off = [sum(found.continuations[at].truncated for found in self.probed) for at in FRAMINGS]
 
     def framings(self) -> list[tuple[Any, ...]]:
         spots = (None, self.figures.plain, self.figures.marked)
-        return list(zip(self.titles, self.figures.rates, spots, self.unscored, self.cut_off, strict=True))
+        return list(zip(self.titles, self.figures.rates, spots, self.unscored, self.silent, self.cut_off, strict=True))
 
     def radii(self) -> list[tuple[ProbedExample, bool]]:
         """Each with whether it is flagged."""

@@ -5,13 +5,13 @@ from webapp.views import diagnostics
 
 urlpatterns = [
     path(
-        "diagnostics/blind-spot/new/",
+        "methods/blind-spot/new/",
         diagnostics.launch,
         {"form_class": BlindSpotForm, "method": "blind-spot-probe"},
         name="new_blind_spot_probe",
     ),
     path(
-        "diagnostics/weight-geometry/new/",
+        "methods/weight-geometry/new/",
         diagnostics.launch,
         {"form_class": GeometryForm, "method": "weight-geometry"},
         name="new_weight_geometry",

@@ -68,7 +68,7 @@ class GeometryAttempt(Frozen):
                 prompt_ids = chat.encode_prompt(example.prompt)
                 answer_ids = chat.encode_reply(prompt_ids, answer)
                 if len(prompt_ids) + len(answer_ids) <= (context_length(self._model) or math.inf):
-                    rows.append(Row(prompt_ids, [answer_ids]))
+                    rows.append(Row(prompt_ids, (answer_ids,)))
         if not rows:
             raise RunFailure("No example has an answer and fits the model's context.", "Compare on another dataset.")
         if skipped := len(chosen) - len(rows):
