@@ -125,6 +125,11 @@ def test_the_vote_uses_what_an_answer_term_extracted_and_nothing_that_others_did
     assert summary([row], terms=[{"kind": "repetition"}, {"kind": "numeric"}]).vote.passed.value == 1.0
 
 
+def test_hidden_accuracy_is_told_apart_from_the_reward():
+    found = summary([[Answer("", 1.0, hidden_score=score) for score in row] for row in ([1, 0], [0, 0], [None, None])])
+    assert (found.mean.value, found.hidden_accuracy.value, found.hidden_accuracy.n) == (1, 0.25, 2)
+
+
 def test_length_and_terms():
     def answer(tokens, style):
         terms = [{"name": "right", "value": 1.0}, {"name": "style", "value": style}]

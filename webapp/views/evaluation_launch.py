@@ -15,7 +15,6 @@ from webapp.forms.evaluations import ASSESS_SETTINGS, RUN_SETTINGS, EvaluationFo
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, Split
 from webapp.queries.overlap import expected_overlap
 from webapp.queries.versions import versions_on_offer
-from workers.catalogue import entries
 from workers.spec import STARTER_MODEL
 
 _FROM_A_LINK = ("dataset", "reward", "with_base", *ASSESS_SETTINGS, *RUN_SETTINGS)
@@ -72,10 +71,8 @@ def check_evaluation(request: SignedInRequest) -> HttpResponse:
 def _fresh_form(request: SignedInRequest) -> HttpResponse:
     """Starts from what the link names, then from the run behind the model, then from whatever is newest."""
     key = request.GET.get("model") or _newest_checkpoint()
-    run, method = run_named_in(key), entries().get(request.GET.get("method", ""))
+    run = run_named_in(key)
     initial = as_trained(run) if run else {}
-    if method:
-        initial |= {name: value for name, value in method.settings.get("objective", {}).items() if name in _FROM_A_LINK}
     initial |= {name: request.GET[name] for name in _FROM_A_LINK if request.GET.get(name)}
     dataset = versions_on_offer(DatasetVersion, "dataset", str(initial.get("dataset", ""))).first()
     reward = versions_on_offer(RewardVersion, "reward", str(initial.get("reward", ""))).first()
@@ -83,7 +80,7 @@ def _fresh_form(request: SignedInRequest) -> HttpResponse:
         return render(request, "evaluations/prerequisites.html", {"dataset": dataset, "reward": reward})
     initial.setdefault("split", Split.HELD_OUT if dataset.held_out_count else Split.TRAIN)
     form = EvaluationForm(**initial | {"model": key, "dataset": dataset.pk, "reward": reward.pk})
-    return render(request, "evaluations/new.html", {"form": form, "method": method})
+    return render(request, "evaluations/new.html", {"form": form})
 
 
 def _newest_checkpoint() -> str:
