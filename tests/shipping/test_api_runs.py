@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jsonschema
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -154,6 +155,45 @@ def test_an_evaluation_names_only_what_a_page_may(api, inputs):
     elsewhere = {"model": "some/model", "settings": {"endpoint": {"url": "http://other.invalid/v1"}}}
     assert api.refused("POST", "/evaluations", inputs | elsewhere)[0] == "settings.endpoint"
     assert api.get("/evaluations")["count"] == 1
+
+
+def test_what_a_run_hid_stays_hidden_when_its_base_model_is_evaluated(api, inputs):
+    run = records.make_run(hidden_reference="reference")
+    body = inputs | {"model": f"run:{run.pk}@0", "dataset_version_id": run.dataset_version_id}
+    reads_it = records.make_reward({"kind": "exact_match"})
+    assert api.refused("POST", "/evaluations", body | {"reward_version_id": reads_it.pk})[0] == "reward_version_id"
+    assert Run.objects.get(pk=api.create("/evaluations", body)["id"]).spec.hidden_reference == "reference"
+
+
+def test_every_route_that_reads_gives_what_its_schema_promises(api):
+    run = records.make_run()
+    records.report(records.claimed(run), records.evaluated(0), records.step_done(1))
+    item = review.queued(review.make_queue(run, [api.user]), Rollout.objects.last())
+    review.label(item, api.user, correct=True)
+    rubric = api.create("/rubrics", {"name": "Manners", "criteria": [{"text": "Is polite"}]})
+    ids = {
+        "runs": run.pk,
+        "datasets": run.dataset_version.dataset_id,
+        "dataset-versions": run.dataset_version_id,
+        "rewards": run.reward_version.reward_id,
+        "reward-versions": run.reward_version_id,
+        "rubrics": rubric["rubric_id"],
+        "rubric-versions": rubric["id"],
+        "queues": item.queue_id,
+        "items": item.pk,
+        "labels": None,
+        "evaluations": finished_evaluation([[1.0, 0.0], [None, 0.0]]).pk,
+    }
+    schema = api.get("/openapi.json")
+    for path, operations in schema["paths"].items():
+        if "get" in operations and (subject := path.split("/")[3]) in ids:
+            response = api.client.get(path.format(id=ids[subject]))
+            assert response.status_code == 200, path
+            ((media_type, content),) = operations["get"]["responses"]["200"]["content"].items()
+            assert response["Content-Type"].startswith(media_type), path
+            if content:
+                promised = content["schema"] | {"components": schema["components"]}
+                jsonschema.Draft202012Validator(promised).validate(response.json())
 
 
 def test_two_evaluations_are_compared_by_example(api):

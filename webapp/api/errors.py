@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any
 
 from django.http import JsonResponse
 from pydantic import BaseModel, Field
@@ -45,7 +45,7 @@ def _described(model: type[BaseModel], error: ErrorDetails, is_wrapped: bool) ->
         field = owner.model_fields.get(part) if _is_model(owner) else None
         owner = field and field.annotation
     # With the class that owns the setting, the message can offer a near name or a value that works.
-    local = cast(ErrorDetails, error | {"loc": place[-1:] if _is_model(owner) else ()})
+    local = error | {"loc": place[-1:] if _is_model(owner) else ()}
     text = explain(local, owner if _is_model(owner) else model)
     if error["type"] == "model_type":
         text = "Must be a JSON object."

@@ -22,6 +22,7 @@ from webapp.api.routing import RuledRouter
 from webapp.api.versions import Archiving
 from webapp.candidates import candidate_for_page
 from webapp.evaluating.summary import Length, Overlap, Summary
+from webapp.forms.evaluations import run_named_in
 from webapp.models import Evaluation, Run, RunState
 from webapp.queries.evaluation_summary import summary_of
 from webapp.queries.overlap import training_overlap
@@ -103,7 +104,10 @@ def launch_evaluation(request: SignedInRequest, response: HttpResponse, sent: Ev
         reward = found(REWARDS.all, sent.reward_version_id, "reward_version_id")
         with fields_named({}, "model"):
             candidate = candidate_for_page(sent.model)
-        chosen = sent.settings.model_dump(exclude_unset=True)
+        # What a run hid stays hidden for `run:12@0` too, so that its two sides are scored alike.
+        chosen = actions.hidden_by(run_named_in(sent.model.strip()), dataset) | sent.settings.model_dump(
+            exclude_unset=True
+        )
         with fields_named({name: f"settings.{name}" for name in _SETTINGS} | VERSION_FIELDS):
             return actions.launch_evaluation(candidate, dataset, reward, sent.name, request.user, **chosen).run
 

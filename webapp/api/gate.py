@@ -36,7 +36,7 @@ class TokenMiddleware(MiddlewareMixin):
             request.user = use_token(secret.strip())
         except Refusal as refusal:
             return _unauthorised(refusal.message, f'{_CHALLENGE}, error="invalid_token"')
-        request.urlconf = "webapp.api.urls"  # type: ignore[attr-defined]
+        request.urlconf = "webapp.api.urls"
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:

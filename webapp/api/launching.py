@@ -13,7 +13,7 @@ from webapp.actions.idempotency import HEADER, launch_once
 from webapp.api.parts import AuthoredOut
 from webapp.models import Run, RunState
 
-Key = Header[  # type: ignore[type-arg, valid-type]
+Key = Header[  # type: ignore[misc, valid-type]
     str | None,
     P(alias=HEADER, pattern=r"^[ -~]{1,255}$", description="The same key and body again give the same object."),
 ]
