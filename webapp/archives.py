@@ -6,7 +6,6 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
 
 _CHUNK_BYTES = 1 << 20
 _END = bytes(2 * tarfile.BLOCKSIZE)
@@ -14,7 +13,7 @@ _END = bytes(2 * tarfile.BLOCKSIZE)
 
 def tar_stream(files: Mapping[str, Path | bytes], modified: float) -> tuple[int, Iterator[bytes]]:
     """Its length and its chunks. The files are opened now, so deleting them cannot cut a download short."""
-    members: list[tuple[bytes, IO[bytes], int]] = []
+    members: list[tuple[bytes, io.BufferedIOBase, int]] = []
     with ExitStack() as opening:
         for name, source in files.items():
             content = opening.enter_context(source.open("rb") if isinstance(source, Path) else io.BytesIO(source))

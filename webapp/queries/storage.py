@@ -42,7 +42,7 @@ def disk_use_of(run: Run) -> RunUse:
 def surveys() -> Surveys:
     errands = Errand.objects.filter(kind=SurveyRequest().kind)
     done = errands.filter(state=ErrandState.DONE).last()
-    return Surveys(done and Survey.model_validate(done.result), errands.last())
+    return Surveys(Survey.model_validate(done.result) if done else None, errands.last())
 
 
 def exported_bytes() -> dict[str, int]:

@@ -131,9 +131,10 @@ def push(request: SignedInRequest, pk: int) -> HttpResponse:
             start_push(
                 export, asked["repository"], request.user, private=not asked["public"], overwrite=asked["overwrite"]
             )
-            form = None
         except Refusal as refusal:
             form.refuse(refusal)
+        else:
+            form = None
     return render(request, "exports/_push.html", {"card": _card(export, form)})
 
 
