@@ -15,7 +15,7 @@ _READ_AN_ANSWER = frozenset({"numeric", "multiple_choice", "math_answer"})
 def answer_terms(reward: RewardSpec) -> frozenset[str]:
     """The names of the terms that pick a final answer out of a reply."""
     return frozenset(
-        term.name for term in reward.terms if term.kind in _READ_AN_ANSWER or getattr(term, "answer_pattern", "")
+        term.name for term in reward.terms if term.kind in _READ_AN_ANSWER or getattr(term, "answer_pattern", None)
     )
 
 

@@ -79,8 +79,8 @@ def _fresh_form(request: SignedInRequest) -> HttpResponse:
     if dataset is None or reward is None:
         return render(request, "evaluations/prerequisites.html", {"dataset": dataset, "reward": reward})
     initial.setdefault("split", Split.HELD_OUT if dataset.held_out_count else Split.TRAIN)
-    form = EvaluationForm(**initial | {"model": key, "dataset": dataset.pk, "reward": reward.pk})
-    return render(request, "evaluations/new.html", {"form": form})
+    initial |= {"model": key, "dataset": dataset.pk, "reward": reward.pk}
+    return render(request, "evaluations/new.html", {"form": EvaluationForm(**initial)})
 
 
 def _newest_checkpoint() -> str:

@@ -63,7 +63,7 @@ def _list_page(request: SignedInRequest, template: str, listed: QuerySet[Evaluat
 @allow(RESEARCHERS)
 def compare_ticked(request: SignedInRequest) -> HttpResponse:
     """The less trained comes first, so that the difference reads as what training gained."""
-    ids = [each for each in request.GET.getlist("ticked") if each.isdecimal()]
+    ids = [int(each) for each in request.GET.getlist("ticked") if each.isdecimal() and len(each) < 10]
     ticked = Evaluation.objects.filter(pk__in=ids if len(ids) == 2 else [])
     pair = list(ticked.order_by(F("source").asc(nulls_first=True), "source_step", "pk").values_list("pk", flat=True))
     if len(pair) == 2:
