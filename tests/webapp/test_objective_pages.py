@@ -70,7 +70,7 @@ def test_every_address_of_a_run_answers_and_all_that_its_dashboard_links_to_open
 )
 def test_a_run_has_only_the_tabs_that_can_work(researcher, kind, has_reward, offered):
     page = researcher.get(queued_run(kind, records.make_reward() if has_reward else None).get_absolute_url())
-    assert tabs(page) == ["Dashboard", *offered, "Settings", "Log"]
+    assert tabs(page) == ["Dashboard", *offered, "Evaluations", "Export", "Settings", "Log"]
     assert ("Switch reward" in page.text) == (kind == "grpo")
 
 

@@ -90,7 +90,9 @@ def _steps_shown(runs: Sequence[Run]) -> set[int]:
 
 
 def _points(steps: dict[int, set[int]]) -> dict[int, dict[str, Points]]:
-    points = {pk: metrics | {HELD_OUT: {}} for pk, metrics in sampled_metrics(steps, _STEP_METRICS).items()}
+    points = sampled_metrics(steps, _STEP_METRICS)
+    for metrics in points.values():
+        metrics[HELD_OUT] = {}
     for run_id, step, reward in HeldOutScore.objects.filter(at_steps(steps)).values_list("run", "step", "reward"):
         if reward is not None:
             points[run_id][HELD_OUT][step] = reward

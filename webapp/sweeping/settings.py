@@ -113,7 +113,7 @@ def _holder(definition: dict[str, Any], name: str) -> dict[str, Any]:
     holder: Any = definition
     for part in name.split(".")[:-1]:
         holder = holder[part] if isinstance(holder, dict) else next(one for one in holder if one["kind"] == part)
-    return holder  # type: ignore[no-any-return]
+    return holder
 
 
 def value_of(definition: dict[str, Any], name: str) -> Any:
