@@ -3,32 +3,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import django_filters
-from django import forms
 from django.core.validators import RegexValidator
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from webapp.evaluating.summary import MOST_EXAMPLES_LISTED
-from webapp.forms.base import Form
-from webapp.forms.searching import found_in
+from webapp.forms.rollouts import BY_RESULT, RolloutSearch
 from webapp.models import Evaluation, Rollout
 from webapp.queries.evaluation_answers import answers_of
 
 _SHOWN = {"passed": "Passed", "failed": "Not passed", "unscored": "Unscored", "truncated": "Cut off"}
-_ORDERS = {
-    "best": ("Highest reward", F("reward").desc(nulls_last=True)),
-    "worst": ("Lowest reward", F("reward").asc(nulls_last=True)),
-    "longest": ("Longest", F("token_count").desc()),
-}
 _NUMBERS = RegexValidator(
     re.compile(rf"\A[0-9]{{1,9}}(?:[, ]+[0-9]{{1,9}}){{0,{MOST_EXAMPLES_LISTED - 1}}}[, ]*\Z"),
     f"Give up to {MOST_EXAMPLES_LISTED} numbers, such as 3, 17.",
 )
 
 
-class AnswerFilter(django_filters.FilterSet):
-    q = django_filters.CharFilter(
-        label="Search", method="search", widget=forms.SearchInput({"placeholder": "Answer, prompt or reference"})
-    )
+class AnswerFilter(RolloutSearch):
     only = django_filters.ChoiceFilter(label="Show", method="keep", choices=list(_SHOWN.items()), empty_label="All")
     examples = django_filters.CharFilter(label="Example numbers", method="of_examples", validators=[_NUMBERS])
     min_reward = django_filters.NumberFilter("reward", "gte", label="Reward from")
@@ -36,19 +26,13 @@ class AnswerFilter(django_filters.FilterSet):
     order = django_filters.ChoiceFilter(
         label="Order",
         method="put_in_order",
-        choices=[(key, label) for key, (label, _) in _ORDERS.items()],
+        choices=[(key, label) for key, (label, _) in BY_RESULT.items()],
         empty_label="By example",
     )
-
-    class Meta:
-        form = Form
 
     def __init__(self, evaluation: Evaluation, data: Mapping[str, Any]) -> None:
         super().__init__(data, answers_of(evaluation).select_related("group"))
         self._pass_mark = evaluation.settings.pass_mark
-
-    def search(self, answers: QuerySet[Rollout], _name: str, text: str) -> QuerySet[Rollout]:
-        return answers.filter(found_in(text, "text", "group__prompt_text", "group__reference"))
 
     def keep(self, answers: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
         conditions = {
@@ -63,4 +47,4 @@ class AnswerFilter(django_filters.FilterSet):
         return answers.filter(group__example_index__in=[int(each) - 1 for each in numbers.replace(",", " ").split()])
 
     def put_in_order(self, answers: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
-        return answers.order_by(_ORDERS[key][1], "group__example_index", "position")
+        return answers.order_by(BY_RESULT[key][1], "group__example_index", "position")

@@ -16,22 +16,31 @@ _ONLY = {
     "above": ("Above their group", Q(advantage__gt=0)),
     "below": ("Below their group", Q(advantage__lt=0)),
 }
-_ORDERS = {
-    "oldest": ("Oldest first", F("group_id").asc()),
+BY_RESULT = {
     "best": ("Highest reward", F("reward").desc(nulls_last=True)),
     "worst": ("Lowest reward", F("reward").asc(nulls_last=True)),
     "longest": ("Longest", F("token_count").desc()),
 }
+_ORDERS = {"oldest": ("Oldest first", F("group_id").asc()), **BY_RESULT}
 
 
 class _StepFilter(django_filters.Filter):
     field_class = forms.IntegerField
 
 
-class RolloutFilter(django_filters.FilterSet):
+class RolloutSearch(django_filters.FilterSet):
     q = django_filters.CharFilter(
         label="Search", method="search", widget=forms.SearchInput({"placeholder": "Answer, prompt or reference"})
     )
+
+    class Meta:
+        form = Form
+
+    def search(self, rollouts: QuerySet[Rollout], _name: str, text: str) -> QuerySet[Rollout]:
+        return rollouts.filter(found_in(text, "text", "group__prompt_text", "group__reference"))
+
+
+class RolloutFilter(RolloutSearch):
     split = django_filters.ChoiceFilter("group__split", label="Split", choices=Split.choices, empty_label="Both")
     only = django_filters.ChoiceFilter(
         label="Show", method="keep_only", choices=[(key, label) for key, (label, _) in _ONLY.items()], empty_label="All"
@@ -47,9 +56,6 @@ class RolloutFilter(django_filters.FilterSet):
         empty_label="Newest first",
     )
 
-    class Meta:
-        form = Form
-
     @classmethod
     def of_run(cls, run: Run, data: QueryDict) -> "RolloutFilter":
         """Without the filters that have no meaning for its objective."""
@@ -64,9 +70,6 @@ class RolloutFilter(django_filters.FilterSet):
             options = chosen.filters[name].extra
             options["choices"] = [choice for choice in options["choices"] if choice[0] not in unused]
         return chosen
-
-    def search(self, rollouts: QuerySet[Rollout], _name: str, text: str) -> QuerySet[Rollout]:
-        return rollouts.filter(found_in(text, "text", "group__prompt_text", "group__reference"))
 
     def keep_only(self, rollouts: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
         return rollouts.filter(_ONLY[key][1])
