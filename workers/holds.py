@@ -1,12 +1,18 @@
 """A run keeps the checkpoints that it stands on from being pruned by the runs that saved them."""
 
 from workers.folder import RunFolder, checkpoint_at
-from workers.methods.objectives.distillation import Distillation
 from workers.spec import RunSpec
 
 
 def models_of(spec: RunSpec) -> list[str]:
-    return [spec.model, *(spec.objective.models if isinstance(spec.objective, Distillation) else ())]
+    named: list[str] = []
+
+    def note(model: str) -> str:
+        named.append(model)
+        return model
+
+    spec.with_models(note)
+    return named
 
 
 def hold_models(spec: RunSpec, holder: RunFolder) -> list[str]:

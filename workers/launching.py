@@ -16,7 +16,7 @@ _ENGINE_DEFAULTS = {
     "VLLM_NO_USAGE_STATS": "1",
     "PYTHONUNBUFFERED": "1",
 }
-_SERVER_SECRETS = frozenset({"DATABASE_URL", "BROKER_URL", "GRADELOOP_SECRET_KEY"})
+_SERVER_SECRETS = frozenset({"DATABASE_URL", "BROKER_URL", "GRADELOOP_SECRET_KEY", "GRADELOOP_WEBHOOK_URL"})
 
 
 def engine_command(folder: Path, attempt: int) -> list[str]:

@@ -145,3 +145,13 @@ def test_its_queue_works_as_others_do_and_stays_blind(researcher):
         assert researcher.get(reverse(route, args=[queue.pk]), follow=True).status_code == 200
     assert "reply B is from Zephyr at step 1" in researcher.get(item.get_absolute_url()).text
     assert "A blind A/B test" in researcher.get(reverse("queues")).text
+
+
+def test_the_win_rate_goes_into_the_evidence_for_that_checkpoint(researcher):
+    keys, expert = secret_run(4), make_expert()
+    ask(researcher, keys, [expert])
+    for item, ranks in zip(BlindTest.objects.get().queue.items.all(), (WIN, WIN, TIE), strict=False):
+        label(item, expert, ranks=ranks)
+    report = researcher.get(reverse("run_evidence", args=[keys[1].removeprefix("run:").partition("@")[0]])).text
+    assert "Zephyr at step 1 had a win rate of 83%" in report
+    assert "Only 3 of its 4 pairs are finished." in report

@@ -167,7 +167,7 @@ def test_an_admin_sees_why_a_test_failed_and_never_the_address(
         monkeypatch.setattr(webhook, "_SECONDS_ALLOWED", 0.2)
     slack.answers.append(answer)
     client.force_login(records.make_user("ada", Role.ADMIN))
-    page = client.post("/people/integrations/test/")["Location"]
+    page = client.post("/integrations/test/")["Location"]
     assert send_next()
     assert wait_for(lambda: slack.received) == [
         {"text": "This is a test from Gradeloop, sent by ada.", "unfurl_links": False}
@@ -179,7 +179,7 @@ def test_an_admin_sees_why_a_test_failed_and_never_the_address(
 
 def test_a_test_without_a_webhook_says_what_to_set(client):
     client.force_login(records.make_user("ada", Role.ADMIN))
-    assert "No webhook is set" in client.post("/people/integrations/test/", follow=True).text
+    assert "No webhook is set" in client.post("/integrations/test/", follow=True).text
 
 
 def test_a_dead_senders_message_is_sent_by_another_but_not_once_it_is_stale(slack):

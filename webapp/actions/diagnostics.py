@@ -5,10 +5,9 @@ from typing import Any
 from django.db import transaction
 
 from rewards.refusals import Refusal, suggestion, validated
-from webapp.actions.checkpoints import set_pinned
 from webapp.actions.runs import launch_run
 from webapp.candidates import Candidate
-from webapp.models import DatasetVersion, RewardVersion, Run, RunState, User
+from webapp.models import DatasetVersion, RewardVersion, Run, User
 from webapp.preflight import check_reward, held_out_columns
 from workers.diagnostics.ancestry import common_bases
 from workers.methods.objectives.blind_spot import BlindSpotProbe
@@ -33,9 +32,7 @@ def launch_blind_spot_probe(
     _check_wrong_column(probe, dataset)
     if probe.split == "train":  # A launch checks a reward against those only where the steps keep rollouts.
         check_reward(_spec(spec.model, {"kind": "sample"}), dataset, reward)
-    run = launch_run(spec, dataset, reward, f"Blind spot of {candidate.label[:100]}", user)
-    _spare(candidate)
-    return run
+    return launch_run(spec, dataset, reward, f"Blind spot of {candidate.label[:100]}", user)
 
 
 @transaction.atomic
@@ -53,10 +50,7 @@ def launch_weight_geometry(
         ):
             checkpoints[field] = str(saved)
     spec = _spec(common_bases(**checkpoints)[0].model, geometry.model_copy(update=checkpoints))
-    run = launch_run(spec, dataset, None, f"{first.label[:55]} against {second.label[:55]}", user)
-    _spare(first)
-    _spare(second)
-    return run
+    return launch_run(spec, dataset, None, f"{first.label[:55]} against {second.label[:55]}", user)
 
 
 def _spec(model: str, objective: Diagnostic | dict[str, str], **settings: Any) -> RunSpec:
@@ -77,9 +71,3 @@ def _check_wrong_column(probe: BlindSpotProbe, dataset: DatasetVersion) -> None:
     if probe.wrong_column and probe.wrong_column.casefold() not in map(str.casefold, columns):
         hint = suggestion(probe.wrong_column, columns)
         raise Refusal(f"These examples of {dataset} have no “{probe.wrong_column}”.{hint}", field="wrong_column")
-
-
-def _spare(candidate: Candidate) -> None:
-    """A run that is still going would otherwise prune the checkpoint before its turn came."""
-    if candidate.run and candidate.step and candidate.run.state != RunState.SUCCEEDED:
-        set_pinned(candidate.run, candidate.step, pinned=True)

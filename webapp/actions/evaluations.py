@@ -24,9 +24,7 @@ def evaluation_spec(candidate: Candidate, **chosen: Any) -> RunSpec:
     objective = validated(Assess, own | {"endpoint": candidate.endpoint}, "The evaluation")
     if objective.samples > 1 and "temperature" not in own:
         objective = objective.model_copy(update={"temperature": 1.0})
-    if objective.samples > 1 and not objective.temperature:
-        message = f"At temperature 0 all {objective.samples:,} answers would be the same."
-        raise Refusal(f"{message} Raise it, such as to 1, or ask for one answer.", field="temperature")
+    objective.check()
     usual = {"prompts_per_step": max(_ANSWERS_A_STEP // objective.samples, 1), "skip_long_prompts": True}
     fixed = {"model": candidate.model, "objective": objective.model_dump(), "evaluate": False}
     return validated(RunSpec, usual | chosen | fixed, "The evaluation")

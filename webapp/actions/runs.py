@@ -5,7 +5,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from rewards.refusals import Refusal
-from webapp.actions.checkpoints import set_pinned
+from webapp.actions.checkpoints import hold_foundations
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.actions.pipeline_states import revive_pipeline_of
 from webapp.actions.run_states import move_run
@@ -41,8 +41,9 @@ def launch_run(
         reward_version=reward,
         queued_at=Now(),
     )
+    hold_foundations(run)
     if candidate:
-        _record_evaluation(run, candidate)
+        Evaluation.objects.create(run=run, candidate=candidate.label, source=candidate.run, source_step=candidate.step)
     if wake:
         wake_workers()
     return run
@@ -58,13 +59,6 @@ def _evaluated(spec: RunSpec) -> Candidate | None:
     if not isinstance(spec.objective, Assess):
         return None
     return served_candidate(spec.objective.endpoint) if spec.objective.endpoint else candidate_at(spec.model)
-
-
-def _record_evaluation(run: Run, candidate: Candidate) -> None:
-    Evaluation.objects.create(run=run, candidate=candidate.label, source=candidate.run, source_step=candidate.step)
-    # A run that is still going would otherwise prune the checkpoint before its turn came.
-    if candidate.run and candidate.step and candidate.run.state != RunState.SUCCEEDED:
-        set_pinned(candidate.run, candidate.step, pinned=True)
 
 
 def stop_run(run: Run) -> None:

@@ -63,6 +63,7 @@ def _results(findings: Findings) -> Iterator[str]:
             for each in findings.evaluations
         ]
         yield table(["Evaluated on", "Reward", "Answers", "Examples scored", "Mean (95% interval)"], rows)
+    yield from map(plain, findings.preferences)
     yield "An export's `evidence.html` has the curves, every setting, the audit and agreement with experts."
 
 

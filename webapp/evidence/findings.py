@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Q
+
 from webapp.evaluating.summary import Summary
 from webapp.evidence.dossier import Dossier
-from webapp.models import AlertState, Evaluation, RunState, Split
+from webapp.models import AlertState, BlindTest, Evaluation, RunState, Split
+from webapp.queries.blind_tests import WinRate, win_rate
 from webapp.queries.comparisons import Comparison, against_base
 from webapp.queries.evaluation_summary import summary_of
 from webapp.queries.overlap import training_overlap
-from webapp.templatetags.display import score, signed
+from webapp.templatetags.display import percent, score, signed
 
 _VERDICTS = {
     "better": "It scores higher than the model that it started from.",
@@ -40,6 +43,16 @@ def _evaluated(evaluation: Evaluation) -> Evaluated:
         f"{summary.mean.n:,} of {evaluation.example_count:,}",
         summary,
         training_overlap(evaluation).count,
+    )
+
+
+def _preference(found: WinRate) -> str:
+    test, rate = found.test, found.rate
+    interval = "" if rate.low is None else f" (95% interval {percent(rate.low)} to {percent(rate.high)})"
+    unfinished = f" Only {found.finished:,} of its {found.sent:,} pairs are finished." * (found.finished < found.sent)
+    return (
+        f"In a blind A/B test, {test.second_label} had a win rate of {percent(rate.value)}{interval} against "
+        f"{test.first_label}, over {rate.n:,} pair{'s' * (rate.n != 1)} of answers that differed.{unfinished}"
     )
 
 
@@ -80,6 +93,14 @@ class Findings:
         """All that finished, archived or not, so that a poor result cannot be tidied away."""
         finished = self._run.evaluations.filter(source_step=self._dossier.step, run__state=RunState.SUCCEEDED)
         return [_evaluated(evaluation) for evaluation in finished.select_related("run").reverse()]
+
+    @cached_property
+    def preferences(self) -> list[str]:
+        """A sentence for each blind A/B test of this checkpoint that experts have begun."""
+        evaluated = self._run.evaluations.filter(source_step=self._dossier.step).values_list("pk", flat=True)
+        keys = [f"run:{self._run.pk}@{self._dossier.step}", *map(str, evaluated)]
+        tests = BlindTest.objects.filter(Q(first__in=keys) | Q(second__in=keys)).reverse()
+        return [_preference(found) for found in map(win_rate, tests) if found.rate.n]
 
     @cached_property
     def cautions(self) -> list[str]:

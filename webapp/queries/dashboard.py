@@ -14,7 +14,18 @@ from webapp.queries.rollouts import latest_groups
 from webapp.queries.runs import summarise
 from webapp.queries.tiles import run_tiles
 
-FRAGMENTS = ("controls", "progress", "alerts", "diagnosis", "tiles", "audit", "latest_groups", "checkpoints", "data")
+FRAGMENTS = (
+    "controls",
+    "progress",
+    "alerts",
+    "diagnosis",
+    "tiles",
+    "next",
+    "audit",
+    "latest_groups",
+    "checkpoints",
+    "data",
+)
 
 
 def dashboard_runs() -> QuerySet[Run]:

@@ -68,7 +68,9 @@ def import_run(request: SignedInRequest) -> HttpResponse:
         try:
             imported = import_uploaded(form.cleaned_data["run_files"], request.user)
             if not (objective := imported.file.spec.objective).trains:
-                raise Refusal(f"“{objective.kind}” trains nothing, so only a pipeline's stage starts it.")
+                raise Refusal(
+                    f"“{objective.kind}” trains nothing, so this form cannot launch it. Use `gradeloop train`."
+                )
         except Refusal as refusal:
             form.add_error("run_files", refusal.message)
         else:

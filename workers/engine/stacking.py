@@ -38,13 +38,13 @@ def write_standalone(chain: Lineage, target: Path) -> None:
 
 def write_as_one_adapter(chain: Lineage, target: Path) -> bool:
     """False, with nothing written, where its adapters cannot be stacked."""
-    parts = [factors for adapter in chain.adapters if (factors := _factors(adapter))]
+    parts = [factors for adapter in chain.adapters if (factors := plain_factors(adapter))]
     if len(parts) == len(chain.adapters):
         _write_stacked(chain, parts, target)
     return len(parts) == len(chain.adapters)
 
 
-def _factors(adapter: Path) -> Factors | None:
+def plain_factors(adapter: Path) -> Factors | None:
     """None for an adapter that is more than plain LoRA."""
     config, defaults = json.loads((adapter / ADAPTER_CONFIG).read_bytes()), LoraConfig().to_dict()
     unusual = (value and value != defaults.get(name) for name, value in config.items() if name not in _PLAIN_SETTINGS)

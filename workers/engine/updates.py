@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from workers.engine.loading import load_lineage
-from workers.engine.stacking import _factors as plain_factors
+from workers.engine.stacking import plain_factors
 from workers.failure import RunFailure
 from workers.lineage import Lineage, lineage
 

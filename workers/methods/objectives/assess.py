@@ -42,6 +42,9 @@ class Assess(OnePass):
     def check(self) -> None:
         if self.endpoint and self.endpoint.is_local:
             raise Refusal("The endpoint needs a `url`, or the `name` of a registered one.", field="model")
+        if self.samples > 1 and not self.temperature:
+            message = f"At temperature 0 all {self.samples:,} answers would be the same."
+            raise Refusal(f"{message} Raise it, such as to 1, or ask for one answer.", field="temperature")
 
     def steps_for(self, spec: RunSpec, example_count: int) -> int:
         return max(math.ceil(self.count_of(example_count) / spec.prompts_per_step), 1)
