@@ -69,7 +69,7 @@ def import_run(request: SignedInRequest) -> HttpResponse:
             imported = import_uploaded(form.cleaned_data["run_files"], request.user)
             if not (objective := imported.file.spec.objective).trains:
                 raise Refusal(
-                    f"“{objective.kind}” trains nothing, so this form cannot launch it. Use `gradeloop train`."
+                    f"“{objective.kind}” trains nothing, so launch it with `gradeloop train`."
                 )
         except Refusal as refusal:
             form.add_error("run_files", refusal.message)
