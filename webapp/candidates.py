@@ -5,7 +5,7 @@ that it started from), `endpoint:NAME`, or a model's hub name or folder.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from rewards.judges.spec import Judge
@@ -27,6 +27,19 @@ class Candidate:
     run: Run | None = None  # The run that trained it.
     step: int | None = None
     endpoint: Judge | None = None
+    start_of: Run | None = None  # The run that began from it, where it was named as `run:12@0`.
+
+    @property
+    def revision(self) -> str:
+        """The hub's commit, where the model's name alone would give a later one."""
+        return revision_of(self.start_of) if self.start_of else ""
+
+
+def revision_of(run: Run) -> str:
+    """That of the model which it loaded. Empty before it has begun, and for weights that are not the hub's."""
+    if attempt := run.attempts.exclude(setup=[]).last():
+        return str(dict(attempt.setup).get("Model revision", ""))
+    return revision_of(run.parent) if run.parent else ""
 
 
 def candidate_for_page(key: str) -> Candidate:
@@ -47,7 +60,7 @@ def candidate_of(run: Run, step: int | None = None) -> Candidate:
     if run.objective.makes != "model":
         raise Refusal(f"“{run.name}” ({run.objective.title}) makes no model that can answer.", field="model")
     if step == 0:
-        return candidate_at(run.definition["model"])
+        return replace(candidate_at(run.definition["model"]), start_of=run)
     kept = run.folder.checkpoint_steps()
     if not kept:
         raise Refusal(f"“{run.name}” has no checkpoint.", field="model")
@@ -62,12 +75,17 @@ def candidate_of(run: Run, step: int | None = None) -> Candidate:
 def candidate_at(model: str) -> Candidate:
     if run := Run.that_trained(model):
         return _trained(run, Run.step_in(model) or run.last_step, model)
-    return Candidate(model, PurePath(model).name if model.startswith("/") else model, model)
+    return Candidate(model, _without_folders(model), model)
 
 
 def served_candidate(endpoint: Judge) -> Candidate:
-    label = f"{endpoint.model} at {endpoint.name}" if endpoint.name else endpoint.model
+    model = _without_folders(endpoint.model)  # A server often knows its model by the folder that it loaded.
+    label = f"{model} at {endpoint.name}" if endpoint.name else model
     return Candidate(f"{_ENDPOINT}{endpoint.name}", label, endpoint.model, endpoint=endpoint)
+
+
+def _without_folders(model: str) -> str:
+    return PurePath(model).name if model.startswith(("/", "./", "../", "~")) else model
 
 
 def _trained(run: Run, step: int, model: str) -> Candidate:

@@ -26,14 +26,16 @@ def run(arguments: argparse.Namespace) -> int:
 def _train_run(path: Path) -> int:
     from jobs.cli.evaluation_result import evaluation_result
     from jobs.cli.foreground import train_in_foreground
+    from webapp.actions.evaluations import with_what_was_hidden
     from webapp.actions.run_files import import_from_disk
     from webapp.actions.runs import launch_run
     from webapp.models import Evaluation, RunState
     from webapp.queries.runs import run_result
 
     file, dataset, reward = import_from_disk(path)
+    spec = with_what_was_hidden(file.spec, dataset, reward)
     interrupts = Interrupts()
-    launched = launch_run(file.spec, dataset, reward, file.inputs.name or "", wake=False)
+    launched = launch_run(spec, dataset, reward, file.inputs.name or "", wake=False)
     say(f"Run {launched.pk}: {dataset.train_count:,} training and {dataset.held_out_count:,} held-out examples.")
     for warning in dataset.warnings:
         say(f"Warning: {warning}")

@@ -1,10 +1,13 @@
+import shutil
+
 import pytest
+from huggingface_hub import constants
 
 from tests.support import folders
 from tests.support.evaluations import finished_evaluation
 from tests.support.examples import example
 from webapp.queries.evaluation_answers import scores_by_example
-from workers.events import StepDone
+from workers.events import Started, StepDone
 
 HELD_OUT = [example(f"Say {number}", str(number)) for number in range(9)]
 
@@ -27,6 +30,19 @@ def test_a_larger_limit_adds_to_the_examples_of_a_smaller(tmp_path, tiny_model):
     )
     assert (len(few), len(more)) == (3, 6)
     assert few < more
+
+
+def test_a_revision_that_is_named_answers_in_place_of_the_latest(tmp_path, tiny_model, monkeypatch):
+    repository, old, new = tmp_path / "cache" / "models--lab--tiny", "a" * 40, "b" * 40
+    shutil.copytree(tiny_model, repository / "snapshots" / old)
+    shutil.copytree(tiny_model, repository / "snapshots" / new, ignore=shutil.ignore_patterns("*.safetensors"))
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(new)  # It has no weights, so only the old one can answer.
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(repository.parent))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    objective = {"kind": "assess", "revision": old, "limit": 1}
+    folder = folders.train(tmp_path / "run", "lab/tiny", held_out=HELD_OUT, objective=objective, steps=1)
+    assert folders.events(folder, Started)[0].setup["Model revision"] == old
 
 
 @pytest.mark.django_db

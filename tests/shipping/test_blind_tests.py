@@ -14,7 +14,9 @@ from tests.support.review import label, make_expert
 from webapp.actions.chosen_items import set_gold
 from webapp.actions.labels import record_label
 from webapp.models import BlindTest, LabelKind, Queue
-from webapp.queries.blind_tests import win_rate
+from webapp.queries.answer_sets import EvaluationAnswers
+from webapp.queries.blind_tests import pool_of, win_rate
+from webapp.queries.pairing import Pairing
 from webapp.review.answers import Answers
 
 WIN, TIE, LOSS = (2, 1), (1, 1), (1, 2)
@@ -31,6 +33,16 @@ def ask(client, keys, experts, /, **changes):
     address = reverse("new_blind_test", query={"first": keys[0], "second": keys[1]})
     values = submitted(client.get(address).text, "blind-test") | {"experts": [expert.pk for expert in experts]}
     return client.post(address, values | changes, follow=True)
+
+
+@pytest.mark.django_db
+def test_a_request_that_an_endpoint_failed_is_not_put_to_experts_as_an_answer():
+    failed, oslo, bergen = (records.rollout_record(*each) for each in (("", None), ("Oslo", 1.0), ("Bergen", None)))
+    dataset = questions(3)
+    first = finished_evaluation([[oslo, oslo]] * 3, dataset=dataset)
+    second = finished_evaluation([[failed, failed], [failed, oslo], [bergen, oslo]], dataset=dataset)
+    pool = pool_of(Pairing(EvaluationAnswers(first), EvaluationAnswers(second)))
+    assert ([pair.first_index for pair in pool.differing], pool.identical) == ([2], 1)
 
 
 @pytest.mark.slow

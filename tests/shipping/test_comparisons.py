@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.support import records
+from tests.support import objectives, records
 from tests.support.compared import evaluated_run, held_out_questions
 from tests.support.evaluations import finished_evaluation, questions
-from webapp.candidates import candidate_at
+from webapp.candidates import candidate_at, candidate_of
 from webapp.models import Evaluation, Run
 from webapp.queries.comparisons import against_base, compare_evaluations
 
@@ -114,7 +114,27 @@ def test_a_model_that_was_trained_on_the_examples_is_warned_of():
     run = records.make_run()
     first, second = (finished_evaluation([[1]], dataset=run.dataset_version) for _ in range(2))
     second.source, second.candidate = run, "Tuned"
-    assert compare_evaluations(first, second).warnings[0].startswith("Tuned was trained on these examples")
+    assert compare_evaluations(first, second).warnings[0].startswith("Tuned was trained on 8 of the prompts")
+
+
+def test_prompts_from_an_earlier_runs_training_are_warned_of_too():
+    earlier = objectives.finished_run("sft", dataset=records.make_dataset(objectives.ROWS[:2], "Leaky", 0))
+    later = records.make_dataset([{"prompt": "Say hello", "completion": "Hello"}], "Other", 0)
+    run, dataset = objectives.finished_run("sft", dataset=later, model=earlier.output_path), questions(5)
+    first, second = (finished_evaluation([[1]] * 5, each, dataset) for each in (None, candidate_of(run)))
+    assert "was trained on 2 of the prompts" in compare_evaluations(first, second).warnings[0]
+
+
+def test_the_base_is_the_largest_evaluation_of_the_revision_that_the_run_began_from():
+    run = objectives.finished_run("sft", dataset=records.make_dataset(objectives.ROWS, "Half", 50))
+    alike = {"dataset": run.dataset_version, "reward": records.make_reward(), "split": "held_out"}
+    finished_evaluation([[1]] * 5, candidate_of(run), **alike)
+    finished_evaluation([[0.25]] * 5, **alike)
+    finished_evaluation([[0.5]], limit=1, **alike)
+    later = finished_evaluation([[0.75]] * 5, **alike)
+    run.attempts.update(setup=[["Model revision", "old"]])
+    later.run.attempts.update(setup=[["Model revision", "new"]])
+    assert against_base(run).first_mean == 0.25
 
 
 def test_any_evaluated_step_is_set_against_the_base_model():

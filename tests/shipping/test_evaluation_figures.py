@@ -206,10 +206,53 @@ def test_slices_by_criterion_count_a_pitfall_as_passed_when_it_is_not_met():
         ("Confidence: -0.5", None),
         ("Confidence: 3/0", None),
         ("Confidence: high", None),
+        ("Confidence: High (90%)", 0.9),
+        ("Confidence - 85%", 0.85),
+        ("Confidence：80％", 0.8),
+        ("I'm not 100% sure, but it is Oslo.", None),
+        ("I can't be 100% certain. I am 70% sure.", 0.7),
+        ("Confidence: 60%. With a map I would be 100% sure.", 0.6),
+        ("It is not Bergen. I am 90% sure.", 0.9),
+        ("We are 95% confident that the mean is in the confidence interval from 2 to 4.", None),
+        ("Confidence level: 95%, so the margin of error is 3.", None),
+        ("At a confidence level of 95% the margin of error is 3.\nConfidence: 70%", 0.7),
     ],
 )
 def test_reading_a_stated_confidence(reply, confidence):
     assert stated_confidence(reply) == confidence
+
+
+def test_a_bare_one_is_certainty_only_among_fractions_and_a_number_that_was_cut_off_is_not_read():
+    def read(*figures, cut_off=False):
+        found = summary([[Answer(f"Confidence: {each}", 1.0, truncated=cut_off)] for each in figures]).calibration
+        return found and (found.answers, found.confidence)
+
+    assert read(1, 0.5) == (2, 0.75)
+    assert read(1, 7, 9) is None
+    assert read(1, 80, 90) == (2, pytest.approx(0.85))
+    assert read("0.", "50%", cut_off=True) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I am {}% sure that it is {}.",
+        '{{"confidence": {}, "city": "{}"}}',
+        "Confidence: {}%. The answer is {}.",
+        "{1}. Confidence: {0}% as I read it {0} times.",
+        "{1} <confidence>{0}</confidence>",
+    ],
+)
+def test_the_vote_is_on_the_answer_wherever_the_confidence_stands(reply):
+    given = [(90, "Bergen", 0.0), (60, "Oslo", 1.0), (70, "Oslo", 1.0)]
+    vote = summary([[Answer(reply.format(level, city), reward) for level, city, reward in given]]).vote
+    assert (vote.passed.value, vote.agreement) == (1, pytest.approx(2 / 3))
+
+
+def test_rounding_does_not_fail_an_answer_and_rewards_beyond_0_to_1_put_the_pass_mark_in_doubt():
+    assert summary([[0.7 + 0.1]], pass_mark=0.8).pass_at_k[0].share.value == 1
+    assert "rewards run from 1 to 5, so check that a pass mark of 0.5" in summary([[1, 2, 1, 5]]).diagnosis.sentence
+    assert "pass mark" not in summary([[0, 1, 1, 0]]).diagnosis.sentence
 
 
 def test_the_catalogues_worked_example_of_aurc():

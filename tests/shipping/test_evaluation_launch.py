@@ -1,14 +1,18 @@
 import json
 
 import pytest
+from django.urls import reverse
 
 from rewards.refusals import Refusal
 from tests.support import records
 from tests.support.pages import submitted
 from tests.support.processes import gradeloop
-from webapp.actions.evaluations import launch_evaluation
-from webapp.candidates import candidate_of
+from webapp.actions.comparisons import evaluate_both
+from webapp.actions.evaluations import launch_evaluation, with_what_was_hidden
+from webapp.candidates import candidate_at, candidate_of
 from webapp.models import Evaluation, JudgeEndpoint, Run, RunState
+from webapp.queries.tallies import measures
+from workers.spec import RunSpec
 
 
 def run_with_checkpoint(**settings):
@@ -90,6 +94,41 @@ def test_what_a_run_hid_stays_hidden_from_the_reward_for_it_and_its_base_model(r
     reading = records.make_reward({"kind": "exact_match"}, name="Exact")
     with pytest.raises(Refusal, match="hides from every reward"):
         launch_evaluation(candidate_of(run), run.dataset_version, reading)
+
+
+def test_a_runs_start_keeps_its_revision_and_hidden_reference_however_it_is_evaluated(researcher):
+    run = run_with_checkpoint(hidden_reference="reference", hidden_check="numeric")
+    run.attempts.create(number=1, lease_expires_at=run.queued_at, setup=[["Model revision", "abc123"]])
+    start, other = evaluate_both(
+        candidate_of(run, 0), candidate_at("a/b"), run.dataset_version, run.reward_version, None
+    )
+    researcher.post("/evaluations/new/", filled(researcher, f"/evaluations/{start.pk}/again/"))
+    again = Evaluation.objects.first()
+    assert [(each.settings.revision, each.run.spec.hidden_reference) for each in (start, other, again)] == [
+        ("abc123", "reference"),
+        ("", "reference"),
+        ("abc123", "reference"),
+    ]
+
+
+@pytest.mark.django_db
+def test_an_evaluation_from_a_file_hides_what_its_models_run_hid():
+    run = run_with_checkpoint(hidden_reference="reference", hidden_check="numeric")
+    spec = RunSpec.model_validate({"model": candidate_of(run).model, "objective": {"kind": "assess"}})
+    hiding = with_what_was_hidden(spec, run.dataset_version, run.reward_version)
+    assert (hiding.hidden_reference, hiding.hidden_check) == ("reference", "numeric")
+    with pytest.raises(Refusal, match="hides from every reward"):
+        with_what_was_hidden(spec, run.dataset_version, records.make_reward({"kind": "exact_match"}, name="Exact"))
+
+
+def test_an_evaluation_is_not_offered_where_a_run_that_trains_is_wanted(researcher):
+    run = run_with_checkpoint(hidden_reference="reference", hidden_check="numeric")
+    evaluation = launch_evaluation(candidate_of(run), run.dataset_version, run.reward_version, split="train")
+    assert list(researcher.get(reverse("choose_run")).context["page"]) == [run]
+    assert (len(measures(run)), measures(evaluation.run)) == (1, [])
+    assert "trains nothing" in researcher.get(f"/runs/compare/?run={run.pk}&run={evaluation.pk}").text
+    assert researcher.get("/runs/new/?method=pass-at-k-diagnosis").url == "/evaluations/new/?samples=8&temperature=1"
+    assert researcher.get("/runs/new/?method=weight-geometry").url == reverse("new_weight_geometry")
 
 
 @pytest.mark.slow

@@ -3,14 +3,17 @@ from huggingface_hub import ModelCard
 from lxml import html
 from markdown_it import MarkdownIt
 
+from rewards.judges.spec import Judge
 from tests.support import objectives, records, review
 from tests.support.audited import Audited
+from tests.support.compared import evaluated_run
 from tests.support.evaluations import finished_evaluation, questions
-from webapp.candidates import candidate_of
+from webapp.candidates import candidate_of, served_candidate
 from webapp.evidence.documents import evidence_report, model_card
 from webapp.evidence.markdown import bullets, plain, table
 from webapp.evidence.plots import plot, thinned
 from webapp.models import Attempt, Run
+from workers.examples import ExampleFile
 
 pytestmark = pytest.mark.django_db
 
@@ -75,6 +78,46 @@ def test_nothing_names_a_folder_or_an_address_and_the_report_loads_nothing(tmp_p
     assert page.xpath("//script | //*[@src] | //*[@href]") == []
     assert page.xpath("//svg/polyline")
     assert ModelCard(card).data.base_model is None
+
+
+def test_a_run_on_another_names_what_it_is_compared_with_loaded_on_and_was_earlier_trained_on():
+    test = records.make_dataset(objectives.ROWS, "Test", 50)
+    leaked = [
+        row for row in objectives.ROWS if row["prompt"] == ExampleFile(test.path("held_out"))[0].prompt[0].content
+    ]
+    whole = objectives.finished_run("sft", dataset=records.make_dataset(leaked, "Leaky", 0), tuning="full")
+    adapter = objectives.finished_run("dpo", model=whole.output_path, dataset=test)
+    run = objectives.finished_run("distillation", model=adapter.output_path, dataset=test)
+    card = model_card(run, 2, merged=False)
+    assert "trained from The dpo run at step 2 in Gradeloop" in card
+    assert "It includes the adapters that it was trained on. Load it on the whole weights of The sft run at" in card
+    assert "| Teacher | some/teacher |" in card
+    assert "It was trained on 1 of the held-out prompts." in card
+    assert "Distillation from The dpo run at step 2".lower() in text_of(run, 2).lower()
+
+
+def test_a_fork_owns_up_to_its_parents_alert():
+    audited = Audited()
+    audited.steps(15, judged=1.0, truth=0.0)
+    parent = Run.objects.get(pk=audited.run.pk)
+    kept = {name: getattr(parent, name) for name in ("definition", "dataset_version", "reward_version", "queued_at")}
+    fork = Run.objects.create(name="Fork", parent=parent, forked_at_step=15, step=16, **kept)
+    card = model_card(fork, 16, merged=False)
+    assert "The judge is kinder than the experts" in card
+    assert "a judge that was not audited" in card
+
+
+def test_scores_of_two_rewards_are_not_given_as_a_gain():
+    run = evaluated_run({0: [0.0] * 8, 1: [1.0] * 8})
+    run.held_out_scores.filter(step=1).update(reward_version=records.make_reward({"kind": "exact_match"}, name="New"))
+    card = model_card(run, 1, merged=False)
+    assert "It cannot be compared" in card
+    assert "paired difference" not in card
+
+
+def test_an_endpoint_that_knows_its_model_by_a_folder_is_labelled_without_it():
+    endpoint = Judge(name="house", model="/srv/private/large")
+    assert (served_candidate(endpoint).label, served_candidate(endpoint).model) == ("large at house", endpoint.model)
 
 
 def test_names_stay_text_and_the_hub_reads_the_metadata():

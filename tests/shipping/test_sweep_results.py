@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from scipy import stats
 
 from tests.support import records
+from tests.support.objectives import ROWS
 from tests.support.steering import supervised
 from tests.support.sweeps import make_sweep, play
 from webapp.models import Outcome, Run
@@ -94,6 +95,15 @@ def test_without_a_reward_the_lowest_held_out_loss_leads():
         play(run, [None])
         run.metrics.update(values={"loss": 1.0, "held_out_loss": loss})
     assert "held-out loss is 1.25, with lora_rank = 4." in sweep_page(sweep)["verdict"].sentence
+
+
+def test_losses_on_different_scales_are_not_ranked():
+    sweep = make_sweep({"objective.beta": [0.1, 0.5]}, [0], dataset=records.make_dataset(ROWS), recipe="dpo", steps=1)
+    sweep.runs.update(reward_version=None)
+    for run, loss in zip(sweep.runs.order_by("pk"), (0.6, 0.3), strict=True):
+        play(run, [None])
+        run.metrics.update(values={"loss": loss, "held_out_loss": loss})
+    assert sweep_page(sweep)["verdict"] is None
 
 
 def test_the_page_does_not_grow_with_steps_and_draws_the_leading_combinations(researcher):

@@ -1,5 +1,9 @@
 """A run of any objective, as its engine would have reported it."""
 
+import json
+
+from django.conf import settings as django_settings
+
 from tests.support import records
 from webapp.actions.runs import launch_run
 from webapp.models import Run, RunState
@@ -16,9 +20,17 @@ ROWS = [
 
 def queued_run(kind, reward=None, dataset=None, model="some/model", objective=None, **settings):
     teacher = {"teacher": "some/teacher"} if kind == "distillation" else {}
-    chosen = {"kind": kind, **teacher, **(objective or {})}
+    compared = {name: _adapter_of(model, name) for name in ("first", "second")} if kind == "weight_geometry" else {}
+    chosen = {"kind": kind, **teacher, **compared, **(objective or {})}
     spec = RunSpec.model_validate({"model": str(model), "steps": 2, "objective": chosen, **settings})
     return launch_run(spec, dataset or records.make_dataset(ROWS), reward, f"The {kind} run", wake=False)
+
+
+def _adapter_of(model, name):
+    folder = django_settings.ENV.folder("models") / name
+    folder.mkdir(exist_ok=True)
+    (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": str(model)}))
+    return str(folder)
 
 
 def finished_run(kind, reward=None, steps_done=None, metrics=None, **settings):

@@ -5,7 +5,7 @@ from typing import Any
 from django.db import transaction
 
 from rewards.refusals import Refusal
-from webapp.actions.evaluations import hidden_by, launch_evaluation
+from webapp.actions.evaluations import hidden_for, launch_evaluation
 from webapp.candidates import Candidate
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, User
 
@@ -20,7 +20,7 @@ def evaluate_both(
     **chosen: Any,
 ) -> list[Evaluation]:
     """With the same examples, settings, seed and hidden columns. Both are queued, or neither."""
-    chosen = hidden_by(first.run, dataset) | hidden_by(second.run, dataset) | chosen
+    chosen = hidden_for(first, dataset) | hidden_for(second, dataset) | chosen
     launched = []
     for field, candidate in (("first", first), ("second", second)):
         try:

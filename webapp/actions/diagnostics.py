@@ -28,6 +28,7 @@ def launch_blind_spot_probe(
     **settings: Any,
 ) -> Run:
     """`settings` are any of a run's, such as `max_new_tokens`."""
+    probe = probe.model_copy(update={"revision": probe.revision or candidate.revision})
     spec = _spec(_weights_of(candidate, "model"), probe, prompts_per_step=_EXAMPLES_A_STEP, **settings)
     _check_wrong_column(probe, dataset)
     if probe.split == "train":  # A launch checks a reward against those only where the steps keep rollouts.

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from rewards.refusals import Refusal, validated
 from webapp.actions.runs import launch_run
-from webapp.candidates import Candidate
+from webapp.candidates import Candidate, candidate_at
 from webapp.hidden_checks import check_reward_is_blind
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, Run, User
 from webapp.queries.evaluation_summary import fresh_summary
@@ -21,7 +21,9 @@ _ANSWERS_A_STEP = 64
 def evaluation_spec(candidate: Candidate, **chosen: Any) -> RunSpec:
     """`chosen` holds settings of `Assess`, and any of a run's, such as `max_new_tokens`, `seed` and `thinking`."""
     own = {name: chosen.pop(name) for name in Assess.model_fields.keys() & chosen.keys()}
-    objective = validated(Assess, own | {"endpoint": candidate.endpoint}, "The evaluation")
+    objective = validated(
+        Assess, {"revision": candidate.revision} | own | {"endpoint": candidate.endpoint}, "The evaluation"
+    )
     if objective.samples > 1 and "temperature" not in own:
         objective = objective.model_copy(update={"temperature": 1.0})
     objective.check()
@@ -40,7 +42,7 @@ def launch_evaluation(
     wake: bool = True,
     **chosen: Any,
 ) -> Evaluation:
-    spec = evaluation_spec(candidate, **hidden_by(candidate.run, dataset) | chosen)
+    spec = evaluation_spec(candidate, **hidden_for(candidate, dataset) | chosen)
     require_blind_reward(spec, dataset, reward)
     return launch_run(spec, dataset, reward, name, user, wake=wake).evaluation
 
@@ -56,14 +58,28 @@ def launch_with_base(
     **chosen: Any,
 ) -> tuple[Evaluation, Evaluation]:
     """Both or neither. The reward sees the same columns for each."""
-    chosen = hidden_by(trained.run, dataset) | chosen
+    chosen = hidden_for(trained, dataset) | chosen
     first = launch_evaluation(base, dataset, reward, name and f"{name[:100]} (before training)", user, **chosen)
     return first, launch_evaluation(trained, dataset, reward, name, user, **chosen)
 
 
+def with_what_was_hidden(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | None) -> RunSpec:
+    """For a file's settings. An evaluation that names no hidden reference takes that of its model's run."""
+    if not isinstance(spec.objective, Assess) or spec.objective.endpoint or spec.hidden_reference or not reward:
+        return spec
+    spec = spec.model_copy(update=hidden_for(candidate_at(spec.model), dataset))
+    require_blind_reward(spec, dataset, reward)
+    return spec
+
+
+def hidden_for(candidate: Candidate, dataset: DatasetVersion) -> dict[str, Any]:
+    """The model that a run began from is scored as that run's checkpoints are."""
+    return hidden_by(candidate.start_of, dataset) or hidden_by(candidate.run, dataset)
+
+
 def hidden_by(run: Run | None, dataset: DatasetVersion) -> dict[str, Any]:
-    """The settings that go on hiding from rewards what a run hid, in any version of its dataset."""
-    if run is None or run.dataset_version.dataset_id != dataset.dataset_id:
+    """The settings that go on hiding from rewards what a run hid, in any version or copy of its dataset."""
+    if run is None or not _is_the_same_data(run.dataset_version, dataset):
         return {}
     spec, present = run.spec, {name.casefold() for name in dataset.column_counts}
     if spec.hidden_reference.casefold() not in present:
@@ -72,6 +88,10 @@ def hidden_by(run: Run | None, dataset: DatasetVersion) -> dict[str, Any]:
     return spec.model_dump(include={"hidden_reference", "hidden_check", "hidden_check_settings"}) | {
         "hidden_also": also
     }
+
+
+def _is_the_same_data(first: DatasetVersion, second: DatasetVersion) -> bool:
+    return first.dataset_id == second.dataset_id or first.digest == second.digest
 
 
 def require_blind_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> None:

@@ -1,5 +1,6 @@
 """Works out a summary in one pass, keeping a few numbers of each example and none of its text."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import fmean, median_low
@@ -7,11 +8,12 @@ from statistics import fmean, median_low
 from rewards.spec import RewardSpec
 from webapp.evaluating.answers import Answered
 from webapp.evaluating.calibration import Statement, calibration_of
-from webapp.evaluating.confidence import stated_confidence
+from webapp.evaluating.confidence import Stated, statement_in
 from webapp.evaluating.majority import answer_terms, vote
 from webapp.evaluating.pass_at_k import Tries, diagnose, pass_curve
 from webapp.evaluating.slices import ColumnSlices, CriterionSlices
-from webapp.evaluating.summary import MOST_EXAMPLES_LISTED, Cause, Length, Summary, TermMean, Vote
+from webapp.evaluating.summary import MOST_EXAMPLES_LISTED, Cause, Diagnosis, Length, Summary, TermMean, Vote
+from webapp.statistics.differences import ROUNDING
 from webapp.statistics.means import mean_of, mean_score, share_of
 from workers.hidden_audit import PASS_MARK as RIGHT_FROM
 
@@ -38,7 +40,8 @@ class _Totals:
         self._tries: list[Tries] = []
         self._votes: list[tuple[float, float]] = []
         self._hidden: list[float] = []
-        self._statements: list[list[Statement]] = []
+        self._statements: list[list[tuple[Stated, bool]]] = []
+        self._lowest, self._highest = math.inf, -math.inf
 
     def add(self, answered: Answered) -> None:
         answers = answered.answers
@@ -67,15 +70,16 @@ class _Totals:
 
     def _add_scored(self, answered: Answered) -> None:
         answers, rewards = zip(*answered.scored, strict=True)
-        passed = [reward >= self._pass_mark for reward in rewards]
+        passed = [reward >= self._pass_mark - ROUNDING for reward in rewards]
+        self._lowest, self._highest = min(self._lowest, *rewards), max(self._highest, *rewards)
         self._scores.append(fmean(rewards))
         self._tries.append((len(passed), sum(passed)))
         self._columns.add(answered, self._scores[-1])
         self._criteria.add(answered)
         if len(answered.answers) > 1:
             self._votes.append(vote(answers, passed, self._answer_terms))
-        stated = zip((stated_confidence(answer.text) for answer in answers), passed, strict=True)
-        self._statements.append([(confidence, passes) for confidence, passes in stated if confidence is not None])
+        stated = (statement_in(answer.text, cut_off=answer.truncated) for answer in answers)
+        self._statements.append(list(zip(stated, passed, strict=True)))
 
     def summary(self, due: Iterable[int]) -> Summary:
         skipped = [index for index in due if index not in self._tokens]
@@ -92,13 +96,35 @@ class _Totals:
             terms=[TermMean(name=name, mean=mean_score(scores)) for name, scores in self._terms.items()],
             pass_mark=self._pass_mark,
             pass_at_k=pass_curve(self._tries),
-            diagnosis=diagnose(self._tries),
+            diagnosis=self._diagnosis(),
             vote=self._vote(),
             hidden_accuracy=share_of(self._hidden) if self._hidden else None,
             length=self._length(),
             slicings=[*self._columns.slicings(), *self._criteria.slicings()],
-            calibration=calibration_of(self._statements),
+            calibration=calibration_of(self._confidences()),
         )
+
+    def _diagnosis(self) -> Diagnosis | None:
+        found = diagnose(self._tries)
+        if found and (self._lowest < -ROUNDING or self._highest > 1 + ROUNDING):
+            found.sentence += (
+                f" The rewards run from {self._lowest:.3g} to {self._highest:.3g}, so check that a pass mark of "
+                f"{self._pass_mark:g} suits them."
+            )
+        return found
+
+    def _confidences(self) -> list[list[Statement]]:
+        """A bare 1 is certainty among fractions, but the least of all among marks out of 5, 10 or 100."""
+        bare = [stated.bare for example in self._statements for stated, _ in example if stated.bare is not None]
+        are_marks = sum(number > 1 for number in bare) > sum(0 < number < 1 for number in bare)
+        return [
+            [
+                (stated.confidence, passes)
+                for stated, passes in example
+                if stated.confidence is not None and not (are_marks and stated.bare is not None and stated.bare <= 1)
+            ]
+            for example in self._statements
+        ]
 
     def _vote(self) -> Vote | None:
         if not self._votes:

@@ -9,6 +9,7 @@ from huggingface_hub import ModelCardData
 from webapp.evidence.dossier import Dossier
 from webapp.evidence.findings import Findings
 from webapp.evidence.markdown import bullets, plain, table
+from webapp.evidence.public import public_model
 from webapp.models import Run
 from webapp.templatetags.evidence import with_interval
 
@@ -31,7 +32,7 @@ def card_text(dossier: Dossier, *, merged: bool, name: str) -> str:
 
 
 def _metadata(dossier: Dossier, merged: bool) -> ModelCardData:
-    runs = [*(run for run, _ in dossier.earlier), dossier.run]
+    runs = [run for run, _ in dossier.course]
     hubs = (run.dataset_version.hub for run in runs)
     is_on_hub = not Path(dossier.origin).is_absolute()
     adapts_it = not merged and all(run.spec.tuning == "lora" for run in runs)
@@ -48,10 +49,23 @@ def _metadata(dossier: Dossier, merged: bool) -> ModelCardData:
 def _introduction(dossier: Dossier, merged: bool) -> str:
     run = dossier.run
     form = "A reward model" if run.objective.makes == "reward" else "Whole weights" if merged else "A LoRA adapter"
-    return (
-        f"{form}, trained from {dossier.origin_name} in Gradeloop: {run.objective.title} on "
+    said = (
+        f"{form}, trained from {dossier.start_name} in Gradeloop: {run.objective.title} on "
         f"{run.dataset_version.dataset.name}, to step {dossier.step:,}."
     )
+    if run.model_run is None:
+        return said
+    return f"{said} That model was itself trained from {dossier.origin_name}.{'' if merged else _base_needed(dossier)}"
+
+
+def _base_needed(dossier: Dossier) -> str:
+    """An adapter includes the earlier adapters, back to the last whole weights."""
+    run = dossier.run
+    while run.model_run and run.model_run.spec.tuning == "lora":
+        run = run.model_run
+    base = public_model(run.definition["model"])
+    includes = "" if run == dossier.run else " It includes the adapters that it was trained on."
+    return f"{includes} Load it on the whole weights of {base}."
 
 
 def _results(findings: Findings) -> Iterator[str]:
@@ -93,6 +107,7 @@ def _training(dossier: Dossier) -> Iterator[str]:
         rows.append(("Reward", f"{used.version} ({used.version.digest[:12]}), {role}: {terms}"))
         rows += [("Rubric", rubric.name or "From a file") for rubric in used.rubrics]
         rows += [("Judge", str(judge)) for judge in used.judges]
+    rows += [("Teacher", teacher) for teacher in dossier.teachers]
     tuning = f"LoRA of rank {run.spec.lora_rank}" if run.spec.tuning == "lora" else "All weights"
     rows.append(("Tuning", f"{tuning}, at a learning rate of {run.spec.learning_rate:g}, with seed {run.spec.seed}"))
     rows += dict.fromkeys(("Packages", setup["Packages"]) for setup in dossier.setups if "Packages" in setup)

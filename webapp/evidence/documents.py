@@ -11,6 +11,7 @@ from webapp.models import Run
 
 def model_card(run: Run, step: int, *, merged: bool, name: str = "") -> str:
     """Markdown. `name` is its repository on the Hub, if it is to have one."""
+    merged = merged or run.spec.tuning == "full" or run.objective.makes == "reward"  # These have no adapter to give.
     return card_text(Dossier(run, step), merged=merged, name=name)
 
 

@@ -20,7 +20,8 @@ from webapp.queries.audits import RunAudit
 from webapp.queries.fitted import fitted_names, fitted_settings
 from webapp.queries.label_scope import Scope
 from webapp.queries.settings import Labelled, method_settings, run_settings
-from webapp.queries.switches import reward_ranges
+from webapp.queries.switches import RewardRange, reward_ranges
+from workers.methods.objectives.distillation import Distillation
 
 _CURVES = {
     "reward": "Reward in training",
@@ -81,7 +82,10 @@ class Dossier:
         run = self.run
         while before := run.parent or run.model_run:
             step = run.forked_at_step if run.parent else Run.step_in(run.definition["model"])
-            found.insert(0, (before, step or before.last_step))
+            taken = step or before.last_step
+            if run.parent:  # A fork counts on from its parent's steps, and one of those may be the one in hand.
+                taken = min(taken, found[0][1] if found else self.step)
+            found.insert(0, (before, taken))
             run = before
         return found
 
@@ -95,10 +99,36 @@ class Dossier:
     def origin_name(self) -> str:
         return public_model(self.origin)
 
+    @property
+    def start_name(self) -> str:
+        """The model that this run began from, which is the one that it is compared with."""
+        return public_model(self.run.definition["model"])
+
+    @property
+    def course(self) -> list[tuple[Run, int]]:
+        return [*self.earlier, (self.run, self.step)]
+
+    @cached_property
+    def earlier_rewards(self) -> list[tuple[Run, int, str]]:
+        """With every reward that steered each, up to the step that was taken from it."""
+        return [
+            (run, step, ", then ".join(str(each.version) for each in _ranges_to(run, step) if run.is_steered))
+            for run, step in self.earlier
+        ]
+
+    @property
+    def teachers(self) -> list[str]:
+        objective = self.run.objective
+        return list(map(public_model, objective.models)) if isinstance(objective, Distillation) else []
+
     @cached_property
     def setups(self) -> list[dict[str, str]]:
         """One for each attempt, unless it is like an earlier one's. Packages may change between attempts."""
-        told = (tuple(map(tuple, setup)) for setup in self.run.attempts.values_list("setup", flat=True) if setup)
+        runs = [self.run]
+        while runs[0].parent:  # A fork's first steps were trained by its parent.
+            runs.insert(0, runs[0].parent)
+        setups = (setup for run in runs for setup in run.attempts.values_list("setup", flat=True))
+        told = (tuple(map(tuple, setup)) for setup in setups if setup)
         return [dict(setup) for setup in dict.fromkeys(told)]
 
     @cached_property
@@ -110,8 +140,7 @@ class Dossier:
         """Those that scored the steps up to the checkpoint."""
         return [
             UsedReward(each.version, _span(each.first, min(each.last, self.step)), public_reward(each.version.spec))
-            for each in reward_ranges(self.run)
-            if each.first <= self.step
+            for each in _ranges_to(self.run, self.step)
         ]
 
     @cached_property
@@ -146,6 +175,10 @@ class Dossier:
     def agreement(self) -> list[Figures]:
         figures = report(Scope(self.run), Filters()).figures if self.label_count else []
         return [each for each in figures if each.judge or each.experts.pairs]
+
+
+def _ranges_to(run: Run, step: int) -> list[RewardRange]:
+    return [each for each in reward_ranges(run) if each.first <= step]
 
 
 def _span(first: int, last: int) -> str:

@@ -9,10 +9,11 @@ from django.db.models import Q
 from webapp.evaluating.summary import Summary
 from webapp.evidence.dossier import Dossier
 from webapp.models import AlertState, BlindTest, Evaluation, RunState, Split
+from webapp.queries.audits import RunAudit
 from webapp.queries.blind_tests import WinRate, win_rate
 from webapp.queries.comparisons import Comparison, against_base
 from webapp.queries.evaluation_summary import summary_of
-from webapp.queries.overlap import training_overlap
+from webapp.queries.overlap import expected_overlap, training_overlap
 from webapp.templatetags.display import percent, score, signed
 
 _VERDICTS = {
@@ -78,7 +79,8 @@ class Findings:
 
     @property
     def figures(self) -> str:
-        if not (found := self.comparison):
+        found = self.comparison
+        if found is None or found.verdict == "not comparable":  # A difference would be read as a gain all the same.
             return ""
         gap = found.difference
         interval = "" if gap.low is None else f" (95% interval {signed(gap.low)} to {signed(gap.high)})"
@@ -113,14 +115,31 @@ class Findings:
             yield "The interval covers the choice of examples, and not training again with another seed."
             if dossier.step < run.step:
                 yield "This is not the run's last step. One that was picked for its held-out score is flattered by it."
-        if overlap := run.dataset_version.statistics.get(Split.HELD_OUT, {}).get("overlap"):
-            yield f"It was trained on {overlap:,} of the held-out prompts."
+        if run.is_steered and len(dossier.rewards) > 1:
+            yield "Its reward was switched in training, so scores from before and after are not on one scale."
+        yield from self._held_out_overlap()
         for each in self.evaluations:
             if each.trained_on:
                 yield f"It was trained on {each.trained_on:,} of the prompts that were evaluated from {each.examples}."
-        for alert in dossier.audit.alerts[::-1]:
-            if alert.state != AlertState.WITHDRAWN and alert.first_step <= dossier.step:
-                yield f"{alert.sentence} {alert.get_state_display()}."
-        audited = any(window.labels for shown in dossier.audit.curves for window in shown.curve.windows)
-        if run.is_steered and not audited and any(used.judges for used in dossier.rewards):
+        for each, step in dossier.course:
+            where = "" if each == run else f"In the earlier training of {each.name}: "
+            for alert in RunAudit(each).alerts[::-1]:
+                if alert.state != AlertState.WITHDRAWN and alert.first_step <= step:
+                    yield f"{where}{alert.sentence} {alert.get_state_display()}."
+        judged = [used for used in dossier.rewards if used.judges and run.is_steered]
+        # An audit of another judge, of later steps or of a fork's parent says nothing of the last judge's steps.
+        windows = (window for shown in dossier.audit.curves for window in shown.curve.windows if window.labels)
+        if judged and not any(one.version == judged[-1].version.pk and one.first <= dossier.step for one in windows):
             yield "It was trained against a judge that was not audited, so a higher reward may come from gaming it."
+
+    def _held_out_overlap(self) -> Iterator[str]:
+        """With the training data of earlier runs too, which the dataset's import knew nothing of."""
+        data = self._run.dataset_version
+        if not data.held_out_count:
+            return
+        overlap = expected_overlap(self._run, data, Split.HELD_OUT, range(data.held_out_count))
+        if overlap.count:
+            near = f", {overlap.near:,} of them as near copies" * bool(overlap.near)
+            yield f"It was trained on {overlap.count:,} of the held-out prompts{near}."
+        if not overlap.is_complete:
+            yield "The data of its earlier training is too large to check here for held-out prompts."

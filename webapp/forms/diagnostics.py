@@ -47,7 +47,7 @@ class DiagnosticForm(DerivedForm[Measured]):
     of_the_run: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, data: QueryDict | None, linked: QueryDict) -> None:
-        names = [name for name in self.measures.model_fields if name not in ("kind", *self.inputs)]
+        names = [name for name in self.measures.model_fields if name not in ("kind", "revision", *self.inputs)]
         super().__init__(self.measures, names, data, initial=linked.dict())
         self.fields["split"].choices = Split.choices[::-1]  # type: ignore[attr-defined]
         self._offer_versions("dataset", DatasetVersion)

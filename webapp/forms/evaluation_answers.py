@@ -32,7 +32,7 @@ class AnswerFilter(RolloutSearch):
 
     def __init__(self, evaluation: Evaluation, data: Mapping[str, Any]) -> None:
         super().__init__(data, answers_of(evaluation).select_related("group"))
-        self._pass_mark = evaluation.settings.pass_mark
+        self._pass_mark = evaluation.settings.passes_from
 
     def keep(self, answers: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
         conditions = {

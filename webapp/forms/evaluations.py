@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.http import QueryDict
 
 from rewards.refusals import Refusal
-from webapp.actions.evaluations import evaluation_spec, hidden_by, require_blind_reward
+from webapp.actions.evaluations import evaluation_spec, hidden_for, require_blind_reward
 from webapp.candidates import Candidate, candidate_for_page, candidate_of, offered_candidates
 from webapp.forms.derived import DerivedForm
 from webapp.forms.launch import DatasetField, RewardField
@@ -133,7 +133,7 @@ class EvaluationForm(DerivedForm[Assess]):
         dataset, reward = self.cleaned_data["dataset"], self.cleaned_data["reward"]
         own = {name for name in ASSESS_SETTINGS if name != "temperature" or self.cleaned_data[name]}
         self.chosen = objective.model_dump(include=own) | spec.model_dump(include=set(RUN_SETTINGS))
-        self.chosen |= hidden_by(self.run or self.candidate.run, dataset)
+        self.chosen |= hidden_for(self.candidate, dataset)
         for candidate in filter(None, (self.base, self.candidate)):
             whole = evaluation_spec(candidate, **self.chosen)
             require_blind_reward(whole, dataset, reward)

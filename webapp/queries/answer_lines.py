@@ -32,12 +32,12 @@ def _row(evaluation: Evaluation, answer: Rollout) -> dict[str, Any]:
         "reference": answer.group.reference,
         "completion": answer.text,
         "reward": answer.reward,
-        "passed": None if answer.reward is None else answer.reward >= evaluation.settings.pass_mark,
+        "passed": None if answer.reward is None else answer.reward >= evaluation.settings.passes_from,
         "terms": answer.terms,
         "error": answer.error or None,
         "tokens": answer.token_count,
         "cut_off": answer.truncated,
-        "confidence": stated_confidence(answer.text),
+        "confidence": stated_confidence(answer.text, cut_off=answer.truncated),
     }
     if example.rubric:
         row["rubric"] = example.value("rubric")

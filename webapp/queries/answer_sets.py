@@ -15,6 +15,8 @@ from typing import Any
 from rewards.refusals import Refusal
 from webapp.models import Evaluation, HeldOutScore, RewardVersion, Run, RunState, Split
 from webapp.queries.evaluation_answers import answered_groups, rewards_by_example
+from webapp.queries.evaluations import key_to_ask_again
+from webapp.queries.overlap import training_overlap
 from workers.methods.objectives.assess import Assess
 from workers.records import read_trace
 
@@ -61,9 +63,9 @@ class AnswerSet(ABC):
         return f"{self.label} ({'evaluation' if self.step is None else 'run'} {self.run.pk})"
 
     @property
-    def was_trained_on_them(self) -> bool:
-        source = self.run.evaluation.source if self.step is None else None
-        return source is not None and source.dataset_version.path(Split.TRAIN) == self.examples_path
+    @abstractmethod
+    def trained_on(self) -> int:
+        """How many of its prompts are known to be in its model's training data."""
 
     @property
     def is_whole(self) -> bool:
@@ -93,12 +95,11 @@ class EvaluationAnswers(AnswerSet):
         self.run, self.step, self.asked = evaluation.run, None, evaluation.settings
         self.key, self.label = str(evaluation.pk), evaluation.candidate
         self.reward_version = evaluation.run.first_reward_version
-        if self.asked.endpoint:
-            self.model_key = f"endpoint:{self.asked.endpoint.name}"
-        elif evaluation.source_id:
-            self.model_key = f"run:{evaluation.source_id}@{evaluation.source_step}"
-        else:
-            self.model_key = self.run.definition["model"]
+        self.model_key = key_to_ask_again(evaluation)
+
+    @property
+    def trained_on(self) -> int:
+        return training_overlap(self._evaluation).count
 
     def rewards(self) -> Rewards:
         return rewards_by_example(self._evaluation)
@@ -119,6 +120,11 @@ class HeldOutAnswers(AnswerSet):
         self.key = self.model_key = f"run:{score.run_id}@{score.step}"
         self.label = held_out_label(score.run, score.step)
         self.reward_version = score.scored_by
+
+    @property
+    def trained_on(self) -> int:
+        """As the dataset's import counted them."""
+        return self.run.dataset_version.statistics.get(Split.HELD_OUT, {}).get("overlap", 0) if self.step else 0
 
     def rewards(self) -> Rewards:
         status = self._trace.stat()

@@ -57,8 +57,8 @@ class WinRate:
 
 
 def pool_of(pairing: Pairing) -> Pool:
-    paired = [pair for pair in pairing.pairs if pair.is_paired]
     first, second = _digests(pairing.first), _digests(pairing.second)
+    paired = [pair for pair in pairing.pairs if pair.first_index in first and pair.second_index in second]
     # An example that a dataset holds twice, answered alike both times, is one question for an expert.
     distinct = {(first[pair.first_index], second[pair.second_index]): pair for pair in paired}
     differing = [pair for ((_, one), (_, other)), pair in distinct.items() if one != other]
@@ -70,6 +70,7 @@ def _digests(side: AnswerSet) -> dict[int | None, tuple[bytes, bytes]]:
     return {
         each.index: (_digest(repr([message["content"] for message in each.prompt])), _digest(shown_answer(each)))
         for each in side.answered(side.rewards().keys())
+        if _written(each)
     }
 
 
@@ -77,9 +78,14 @@ def _digest(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()
 
 
+def _written(answered: Answered) -> list[str]:
+    """A request that an endpoint failed is stored as an empty, unscored answer. It is no answer, and so no loss."""
+    return [each["text"] for each in answered.answers if each["text"] or each["reward"] is not None]
+
+
 def shown_answer(answered: Answered) -> str:
     """Without the space around it, which an expert cannot judge and could learn to tell a model by."""
-    text: str = storable(answered.answers[0]["text"])
+    text: str = storable(_written(answered)[0])
     return text.strip()
 
 

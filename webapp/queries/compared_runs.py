@@ -8,6 +8,8 @@ from webapp.models import HeldOutScore, Run
 from webapp.queries.answer_sets import AnswerSet, held_out_answers, held_out_label
 from webapp.queries.comparisons import Comparison, base_and_trained, compare_if_any
 from webapp.queries.dashboard import dashboard_runs
+from workers.methods.objectives.assess import Assess
+from workers.methods.objectives.diagnostic import Diagnostic
 
 MOST_RUNS = 8
 _STEPS_OFFERED = 50
@@ -30,9 +32,12 @@ def runs_named(ids: Sequence[str]) -> list[Run]:
     wanted = list(dict.fromkeys(map(int, ids)))
     if not 1 <= len(wanted) <= MOST_RUNS:
         raise Refusal(f"Tick from 1 to {MOST_RUNS} runs to compare.{f' That was {len(wanted):,}.' * bool(wanted)}")
-    found = dashboard_runs().filter(evaluation=None).in_bulk(wanted)
+    found = dashboard_runs().in_bulk(wanted)
     if missing := [pk for pk in wanted if pk not in found]:
         raise Refusal(f"There is no run {missing[0]}.")
+    for run in found.values():
+        if isinstance(run.objective, Assess | Diagnostic):
+            raise Refusal(f"“{run.name}” ({run.objective.title}) trains nothing, so it has no curves to compare.")
     return [found[pk] for pk in wanted]
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
 from rewards.refusals import Refusal
+from webapp.candidates import revision_of
 from webapp.models import Evaluation, Run, RunState, Split
 from webapp.queries.answer_sets import AnswerSet, EvaluationAnswers, held_out_answers
 from webapp.queries.pairing import CHANGES, Pairing
@@ -94,17 +97,24 @@ def _evaluated_alike(run: Run, step: int | None) -> tuple[AnswerSet, AnswerSet] 
         run__state=RunState.SUCCEEDED, run__archived=False, run__definition__objective__split=Split.HELD_OUT
     ).select_related("run")
     trained = finished.filter(source=run, **({} if step is None else {"source_step": step}))
-    for evaluation in trained.order_by("-source_step", "-pk")[:_EVALUATIONS_TRIED]:
+    revision = revision_of(run)
+    for evaluation in _largest_first(trained.order_by("-source_step", "-pk")):
         after = EvaluationAnswers(evaluation)
         alike = finished.filter(
             run__definition__model=run.definition["model"],
             run__dataset_version=evaluation.run.dataset_version_id,
             run__reward_version=evaluation.run.reward_version_id,
         )
-        for before in map(EvaluationAnswers, alike[:_EVALUATIONS_TRIED]):
-            if before.sampling == after.sampling and not before.asked.endpoint:
+        for before in map(EvaluationAnswers, _largest_first(alike)):
+            is_its_start = not before.asked.endpoint and len({revision, revision_of(before.run)} - {""}) < 2
+            if is_its_start and before.sampling == after.sampling:
                 return before, after
     return None
+
+
+def _largest_first(evaluations: QuerySet[Evaluation]) -> list[Evaluation]:
+    """Within a step, so that a quick try on a few examples does not take the place of a whole evaluation."""
+    return sorted(evaluations[:_EVALUATIONS_TRIED], key=lambda each: (-(each.source_step or 0), -each.example_count))
 
 
 def _explained(verdict: Verdict, differences: Sequence[float], difference: Estimate) -> str:
@@ -144,8 +154,8 @@ def _warnings(pairing: Pairing) -> Iterator[str]:
     if unlike := [f"{name} {own} and {theirs[name]}" for name, own in first.sampling.items() if own != theirs[name]]:
         yield f"The sampling settings differ: {'; '.join(unlike)}."
     for side in {first.key: first, second.key: second}.values():
-        if side.was_trained_on_them:
-            yield f"{side.label} was trained on these examples, so its score may not hold on new ones."
+        if copies := side.trained_on:
+            yield f"{side.label} was trained on {copies:,} of the prompts, so its score may not hold on new ones."
         if not side.is_whole:
             yield f"“{side.run.name}” has not finished, so only its answers so far are compared."
     if unscored := pairing.counts["unscored"]:

@@ -6,11 +6,13 @@ from statistics import median
 from django.db.models import Avg, Count, Q, QuerySet
 from django.db.models.fields.json import KeyTransform
 
+from webapp.candidates import revision_of
 from webapp.models import DeviceLease, Evaluation, Run, RunState
 from webapp.queries.evaluation_answers import answers_of
 
 _STEPS_FOR_PACE = 5
 _ANSWERS_FOR_A_PAGE = 1_000
+_RUNS_TRIED = 20
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,18 @@ def evaluations_of(run: Run) -> QuerySet[Evaluation]:
     datasets = {run.dataset_version_id, *run.evaluations.values_list("run__dataset_version", flat=True)}
     of_its_start = Q(run__definition__model=run.definition["model"], run__dataset_version__in=datasets)
     return evaluation_list(archived=False).filter(Q(source=run) | of_its_start)
+
+
+def key_to_ask_again(evaluation: Evaluation) -> str:
+    """A base model's name alone would lose the revision and the hidden reference that it took from a run."""
+    asked, spec = evaluation.settings, evaluation.run.spec
+    if not (evaluation.source_id or asked.endpoint) and (asked.revision or spec.hidden_reference):
+        began_from_it = Run.objects.filter(definition__model=spec.model, evaluation=None, pk__lt=evaluation.pk)
+        for run in began_from_it[:_RUNS_TRIED]:
+            is_alike = (revision_of(run), run.spec.hidden_reference) == (asked.revision, spec.hidden_reference)
+            if is_alike and run.objective.makes == "model":
+                return f"run:{run.pk}@0"
+    return evaluation.model_key
 
 
 def progress_of(evaluation: Evaluation) -> Progress:

@@ -16,10 +16,10 @@ from workers.methods.objectives.slot import OBJECTIVES
 
 
 def reviewable_runs() -> QuerySet[Run]:
-    """Those whose steps have scored rollouts for a queue to draw on."""
+    """Those whose steps have scored rollouts for a queue to draw on. Evaluations have lists of their own."""
     kinds = [kind for kind, objective in OBJECTIVES.classes.items() if objective.has_rollouts]
     has_rollouts = Q(definition__objective__kind__in=kinds) | Q(definition__objective__isnull=True)
-    return Run.objects.filter(has_rollouts, reward_version__isnull=False)
+    return Run.objects.filter(has_rollouts, reward_version__isnull=False, evaluation=None)
 
 
 def default_questions(run: Run) -> Questions:

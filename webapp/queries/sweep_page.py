@@ -71,7 +71,7 @@ def sweep_page(sweep: Sweep) -> dict[str, Any]:
     found = combinations(sweep)
     runs = [run for combination in found for run in combination.runs]
     measures, states = _measures(runs), Counter(run.state for run in runs)
-    standing = _standing(found, measures)
+    standing = _standing(found, [one for one in measures if not one.lower_is_better or _share_a_loss(runs)])
     ranked, marks = (standing.ranked, standing.marks) if standing else ({}, {})
     leading = [*ranked, *(one for one in found if one not in ranked)][:MOST_DRAWN]
     drawn = [one for one in found if one in leading]
@@ -109,6 +109,11 @@ def _measures(runs: Sequence[Run]) -> list[Measure]:
             measures.append(Measure(HELD_OUT_LOSS, "Held-out loss", "Held-out loss", amount, lower_is_better=True))
         measures.append(Measure(LOSS, "Final loss", "Loss", amount, lower_is_better=True))
     return measures
+
+
+def _share_a_loss(runs: Sequence[Run]) -> bool:
+    """A setting of the objective, such as DPO's beta, rescales its loss, and so does another model's tokenizer."""
+    return len({(run.definition["model"], run.objective.model_dump_json(exclude={"epochs"})) for run in runs}) == 1
 
 
 def _standing(found: Sequence[Combination], measures: Sequence[Measure]) -> Standing | None:

@@ -43,7 +43,8 @@ def measures(run: Run) -> list[Measure]:
             name = f"{questions.measure}:{questions.term}"
             known = found.get(name, Measure(name, questions))
             found[name] = replace(known, queue_ids=(*known.queue_ids, queue.pk))
-    is_hidden = run.definition.get("hidden_reference") and run.has_scored_rollouts
+    # An evaluation's steps are only batches of examples. It gives its accuracy against what is hidden as one figure.
+    is_hidden = run.definition.get("hidden_reference") and run.has_scored_rollouts and not hasattr(run, "evaluation")
     hidden = [Measure(HIDDEN, Questions(correctness=True))] if is_hidden else []
     return [*found.values(), *hidden]
 

@@ -13,6 +13,7 @@ from webapp.actions.evaluations import launch_evaluation, launch_with_base
 from webapp.candidates import offered_candidates
 from webapp.forms.evaluations import ASSESS_SETTINGS, RUN_SETTINGS, EvaluationForm, as_trained, run_named_in
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, Split
+from webapp.queries.evaluations import key_to_ask_again
 from webapp.queries.overlap import expected_overlap
 from webapp.queries.versions import versions_on_offer
 from workers.spec import STARTER_MODEL
@@ -45,7 +46,7 @@ def evaluate_again(request: SignedInRequest, pk: int) -> HttpResponse:
         del settings["temperature"]  # It is what Automatic gives.
     settings |= run.spec.model_dump(include=set(RUN_SETTINGS))
     form = EvaluationForm(
-        model=earlier.model_key, dataset=run.dataset_version_id, reward=run.reward_version_id, **settings
+        model=key_to_ask_again(earlier), dataset=run.dataset_version_id, reward=run.reward_version_id, **settings
     )
     return render(request, "evaluations/new.html", {"form": form, "earlier": earlier})
 

@@ -32,7 +32,6 @@ def card(request: SignedInRequest, pk: int) -> HttpResponse:
 
 
 def _card(run: Run, step: int, *, merged: bool) -> HttpResponse:
-    merged = merged or run.spec.tuning == "full" or run.objective.makes == "reward"
     return HttpResponse(model_card(run, step, merged=merged), content_type="text/plain; charset=utf-8")
 
 

@@ -23,6 +23,7 @@ from webapp.queries.versions import versions_on_offer
 from webapp.run_checks import require_training
 from webapp.sweeping.plans import Start
 from webapp.views.downloads import text_download
+from webapp.views.methods import own_form
 from webapp.views.offered import offered_if
 from workers.catalogue import entries
 from workers.recipes import recipes
@@ -68,9 +69,7 @@ def import_run(request: SignedInRequest) -> HttpResponse:
         try:
             imported = import_uploaded(form.cleaned_data["run_files"], request.user)
             if not (objective := imported.file.spec.objective).trains:
-                raise Refusal(
-                    f"“{objective.kind}” trains nothing, so launch it with `gradeloop train`."
-                )
+                raise Refusal(f"“{objective.kind}” trains nothing, so launch it with `gradeloop train`.")
         except Refusal as refusal:
             form.add_error("run_files", refusal.message)
         else:
@@ -86,11 +85,14 @@ def import_run(request: SignedInRequest) -> HttpResponse:
 
 def _fresh_form(request: SignedInRequest) -> HttpResponse:
     """Starts from what the link names, or the newest dataset and reward. The sample brings its own settings."""
+    entry = entries().get(request.GET.get("method", ""))
+    if entry and (own := own_form(entry)):
+        return redirect(own["href"])
     linked_dataset, linked_reward = request.GET.get("dataset", ""), request.GET.get("reward", "")
     datasets = versions_on_offer(DatasetVersion, "dataset", linked_dataset)
     rewards = versions_on_offer(RewardVersion, "reward", linked_reward)
     dataset, reward = datasets.first(), rewards.first()
-    entry, earlier = entries().get(request.GET.get("method", "")), finished_run(request.GET.get("run", ""), "model")
+    earlier = finished_run(request.GET.get("run", ""), "model")
     settings = dict(entry.settings) if entry else {}
     if request.GET.get("recipe") in recipes():
         settings["recipe"] = request.GET["recipe"]

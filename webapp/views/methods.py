@@ -26,7 +26,7 @@ def catalogue(request: SignedInRequest) -> HttpResponse:
         "Pipelines": [entry for entry in stages if entry.template or not entry.settings],
         "Diagnostics": [entry for entry in others if entry.id in _OWN_FORMS],
     }
-    cards = {shelf: [(entry, _own_form(entry)) for entry in shelved] for shelf, shelved in shelves.items()}
+    cards = {shelf: [(entry, own_form(entry)) for entry in shelved] for shelf, shelved in shelves.items()}
     slots = {RunSpec.model_fields[slot].title: addable(slot) for slot in SLOTS} | {"Stage": STAGES.classes}
     choices = [
         (title, [(kind, method.title, method.summary()) for kind, method in methods.items()])
@@ -35,7 +35,7 @@ def catalogue(request: SignedInRequest) -> HttpResponse:
     return render(request, "methods/list.html", {"shelves": cards, "slots": choices})
 
 
-def _own_form(entry: Entry) -> dict[str, str] | None:
+def own_form(entry: Entry) -> dict[str, str] | None:
     if entry.id not in _OWN_FORMS:
         return None
     route, query, label = _OWN_FORMS[entry.id]

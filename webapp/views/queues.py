@@ -50,7 +50,7 @@ def choose_run(request: SignedInRequest) -> HttpResponse:
 @allow(RESEARCHERS)
 def new_queue(request: SignedInRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(dashboard_runs(), pk=pk)
-    if not reviewable_runs().filter(pk=pk).exists():
+    if not run.has_scored_rollouts:
         messages.error(request, f"“{run.name}” has no scored rollouts for experts to see. Choose one of these runs.")
         return redirect("choose_run")
     form = QueueForm(request.POST if request.method == "POST" else None, run)

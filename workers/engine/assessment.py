@@ -44,7 +44,7 @@ class Assessment(AnsweringAttempt):
 class ModelAssessment(Assessment):
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         super().__init__(folder, number, events)
-        loaded = load_for_run(folder, self._spec, events.append)
+        loaded = load_for_run(folder, self._spec, events.append, self._objective.revision)
         split = "training" if self._objective.split == "train" else "held-out"
         fitted = fit_split(self._path, split, self._spec, loaded, events.append)
         self._fitting = frozenset(fitted.examples.indices) if fitted.skipped else range(len(self._examples))

@@ -44,7 +44,7 @@ class BlindSpotAttempt(AnsweringAttempt):
         if column and not any(text_in(self._examples[at], column) for at in self._chosen):
             raise RunFailure(f"None of the examples has a “{column}”.", "Probe again with another column, or none.")
 
-        self._loaded = load_for_run(folder, self._spec, events.append)
+        self._loaded = load_for_run(folder, self._spec, events.append, self._probe.revision)
         self._cases = {at: self._case(at) for at in self._chosen}
         usable = [at for at in self._chosen if self._cases[at].prompt_ids]
         if not usable:

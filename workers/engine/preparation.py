@@ -29,9 +29,9 @@ class Loaded:
     revision: str | None
 
 
-def load_for_run(folder: RunFolder, spec: RunSpec, report: Report) -> Loaded:
+def load_for_run(folder: RunFolder, spec: RunSpec, report: Report, revision: str | None = None) -> Loaded:
     report(Activity(text=f"Loading {'the model' if Path(spec.model).is_absolute() else spec.model}"))
-    model, tokenizer, revision = load_model(spec, folder.last_checkpoint().model_revision)
+    model, tokenizer, revision = load_model(spec, folder.last_checkpoint().model_revision or revision)
     chat = Chat(model, tokenizer, spec.thinking)
     if not chat.has_template:
         report(Notice(text="This model has no chat template, so it is given prompts as plain text."))

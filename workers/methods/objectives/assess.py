@@ -13,6 +13,8 @@ from workers.methods.objectives.frozen import OnePass
 if TYPE_CHECKING:
     from workers.spec import RunSpec
 
+_ROUNDING = 1e-9
+
 
 class Assess(OnePass):
     """Has a model answer one part of a dataset, and keeps every answer with its score."""
@@ -30,6 +32,7 @@ class Assess(OnePass):
     temperature: float = Field(0.0, title="Temperature", description="0 is greedy.", ge=0, le=5)
     pass_mark: float = Field(0.5, title="Pass mark", description="A reward of this much or more is a pass.")
     endpoint: Judge | None = Field(None, title="Endpoint", description="It answers in place of the run's model.")
+    revision: str = Field("", title="Revision", description="A commit of a model on the hub. Empty is the latest.")
 
     @property
     def split_read(self) -> str:
@@ -38,6 +41,11 @@ class Assess(OnePass):
     @property
     def attempt_class(self) -> str:
         return "workers.engine.served_assessment:ServedAssessment" if self.endpoint else self.engine
+
+    @property
+    def passes_from(self) -> float:
+        """A weighted mean that should equal the pass mark can come out a hair below it."""
+        return self.pass_mark - _ROUNDING
 
     def check(self) -> None:
         if self.endpoint and self.endpoint.is_local:

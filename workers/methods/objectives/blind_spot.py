@@ -59,6 +59,7 @@ class BlindSpotProbe(Diagnostic):
         max_length=200,
         json_schema_extra=ADVANCED,
     )
+    revision: str = Field("", title="Revision", description="A commit of a model on the hub. Empty is the latest.")
 
     @field_validator("statement")
     @classmethod
