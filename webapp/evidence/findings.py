@@ -121,9 +121,9 @@ class Findings:
         for each in self.evaluations:
             if each.trained_on:
                 yield f"It was trained on {each.trained_on:,} of the prompts that were evaluated from {each.examples}."
-        for each, step in dossier.course:
-            where = "" if each == run else f"In the earlier training of {each.name}: "
-            for alert in RunAudit(each).alerts[::-1]:
+        for trained, step in dossier.course:
+            where = "" if trained == run else f"In the earlier training of {trained.name}: "
+            for alert in RunAudit(trained).alerts[::-1]:
                 if alert.state != AlertState.WITHDRAWN and alert.first_step <= step:
                     yield f"{where}{alert.sentence} {alert.get_state_display()}."
         judged = [used for used in dossier.rewards if used.judges and run.is_steered]
