@@ -9,10 +9,11 @@ from functools import partial
 from django.conf import settings
 
 from webapp.actions.alerts import check_audit
+from webapp.actions.checkpoints import settle_holds
 from webapp.actions.filling import fill_queues
 from webapp.actions.run_events import record_event
-from webapp.models import Attempt
-from workers.events import Event, StepDone
+from webapp.models import Attempt, Run
+from workers.events import CheckpointSaved, Event, Started, StepDone
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +45,8 @@ class Ingest:
             # Once for them all, or an engine with quick steps would get ever further ahead.
             if any(isinstance(event, StepDone) for event in recorded):
                 _review(self._holder.run_id)
+            if any(isinstance(event, Started | CheckpointSaved) for event in recorded):
+                _before_the_next_pruning(self._holder.run)
         finally:
             if self._listener:
                 for event in recorded:
@@ -58,6 +61,14 @@ def ingest_leftovers(holder: Attempt) -> None:
     last_to_start = attempts.exclude(setup=[]).last()
     for earlier in attempts.filter(number__gte=last_to_start.number if last_to_start else 0):
         Ingest(holder, earlier).catch_up()
+
+
+def _before_the_next_pruning(run: Run) -> None:
+    try:
+        if run.objective.trains:
+            settle_holds(run)
+    except Exception:
+        logger.exception("Could not settle which checkpoints of run %d are needed", run.pk)
 
 
 def _review(run_id: int) -> None:

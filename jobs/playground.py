@@ -44,9 +44,11 @@ def _answer(errand: Errand, progress: Progress) -> dict[str, Any]:
 def _request_for(reply: ChatReply) -> WriteReply:
     turn = reply.turn
     candidate = candidate_for_page(reply.key)  # Its checkpoint may have been pruned while this was queued.
-    as_trained = candidate.run.spec.model_dump(include={"precision", "tuning"}) if candidate.run else {}
+    run = candidate.start_of or candidate.run
+    as_trained = run.spec.model_dump(include={"precision", "tuning"}) if run else {}
     return WriteReply(
         model=candidate.model,
+        revision=candidate.revision,
         prompt=example_for(list(turns_of(turn.chat)), turn.number, reply.side).prompt,
         **turn.settings.model_dump(exclude={"system_prompt"}),
         **as_trained,

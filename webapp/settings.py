@@ -113,5 +113,9 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"jobs": {"level": "INFO"}, "django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "jobs": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+        "httpx": {"level": "WARNING"},  # Below that it logs each address, and the webhook's is a credential.
+    },
 }

@@ -129,6 +129,9 @@ class RunFolder:
         """A file for each run or export that stands on the checkpoint. Any of them spares it, as a pin does."""
         return self.path / "holds" / f"step-{step}"
 
+    def holds(self) -> list[Path]:
+        return list(self.path.glob("holds/*/*"))
+
     def spare(self, step: int, mark: Path) -> bool:
         """Make a pin or a hold. False if the checkpoint has gone; otherwise no pruning can take it from now on."""
         with self._choosing():

@@ -1,10 +1,17 @@
 """A run keeps the checkpoints that it stands on from being pruned by the runs that saved them."""
 
+from collections.abc import Callable
+from typing import Protocol
+
 from workers.folder import RunFolder, checkpoint_at
 from workers.spec import RunSpec
 
 
-def models_of(spec: RunSpec) -> list[str]:
+class _NamesModels(Protocol):
+    def with_models(self, locate: Callable[[str], str]) -> object: ...
+
+
+def models_of(spec: _NamesModels) -> list[str]:
     named: list[str] = []
 
     def note(model: str) -> str:

@@ -188,6 +188,7 @@ def test_no_two_classes_share_a_name_in_the_schema(monkeypatch):
         ("DELETE", "runs", "", 405, "does not take that method"),
         ("POST", "runs", "{not json", 400, "not valid JSON: Expecting property name"),
         ("POST", "runs", '{"name": NaN}', 400, "NaN is not a number"),
+        ("POST", "datasets", '{"rows": [{"weight": 1e999}]}', 400, "1e999 is too large"),
         ("POST", "runs", "[" * 100_000, 400, "nested too deeply"),
         ("POST", "runs", "[]", 422, "The body: Must be a JSON object."),
         ("POST", "runs", "", 422, "The body: This is required."),

@@ -46,6 +46,8 @@ def test_a_researcher_opens_a_queue_an_expert_labels_and_the_researcher_reads(ru
     body = {"name": "Check", "run_id": run.pk, "experts": ["expert"], "budget": 0}
     assert api.refused("POST", "/queues", body | {"experts": ["nobody"]})[0] == "experts"
     assert api.refused("POST", "/queues", body | {"embedding_model": "/elsewhere/model"})[0] == "embedding_model"
+    for tags in ([""], ["a, b"], ["twice", "twice"], ["x" * 61]):
+        assert "different tags" in api.refused("POST", "/queues", body | {"questions": {"tags": tags}})[1]
     queue = api.create("/queues", body)
     rollout = api.items(f"/runs/{run.pk}/rollouts")[1]
     item = api.create(f"/queues/{queue['id']}/items", {"rollout_id": rollout["id"]})

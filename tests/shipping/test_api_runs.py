@@ -165,6 +165,13 @@ def test_what_a_run_hid_stays_hidden_when_its_base_model_is_evaluated(api, input
     assert Run.objects.get(pk=api.create("/evaluations", body)["id"]).spec.hidden_reference == "reference"
 
 
+def test_a_runs_model_is_asked_as_that_run_asked_it_unless_told_otherwise(api, inputs):
+    body = inputs | {"model": f"run:{records.make_run(thinking='off', max_new_tokens=7).pk}@0"}
+    for given, length in (({}, 7), ({"max_new_tokens": 9}, 9)):
+        used = api.create("/evaluations", body | {"settings": given})["settings"]
+        assert (used["thinking"], used["max_new_tokens"]) == ("off", length)
+
+
 def test_every_route_that_reads_gives_what_its_schema_promises(api):
     run = records.make_run()
     records.report(records.claimed(run), records.evaluated(0), records.step_done(1))

@@ -1,10 +1,12 @@
 """What the playground's models write, against the run's own answers and plain transformers and PEFT."""
 
+import shutil
 import threading
 import weakref
 
 import pytest
 import torch
+from huggingface_hub import constants
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -15,7 +17,7 @@ from tests.support.playground import InThisProcess, playground_reply
 from tests.support.processes import wait_for
 from tests.support.tiny_models import STOP_IDS, save_tiny_model
 from workers.engine import transformers_sampler
-from workers.events import Evaluated
+from workers.events import Evaluated, Started
 from workers.inference import held_models
 from workers.inference.requests import WriteReply
 from workers.inference.shelf import Shelf
@@ -78,6 +80,23 @@ def test_greedy_replies_are_the_runs_held_out_answers_and_those_of_plain_transfo
     for prompt, answer in after.items():
         assert playground_reply(f"run:{run.pk}", prompt, 8) == answer == plain_reply(plain, checkpoint, prompt)
         assert playground_reply(f"run:{run.pk}@0", prompt, 8) == before[prompt]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_model_that_a_run_began_from_answers_at_its_revision_and_precision(tiny_model, tmp_path, monkeypatch):
+    repository, old, new = tmp_path / "models--lab--tiny", "a" * 40, "b" * 40
+    shutil.copytree(tiny_model, repository / "snapshots" / old)
+    save_tiny_model(repository / "snapshots" / new, hidden_size=96)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(new)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    run = records.make_run("lab/tiny", precision="bfloat16")
+    records.report(records.claimed(run), Started(from_step=0, setup={"Model revision": old}))
+
+    assert playground_reply(f"run:{run.pk}@0", "Hello", 8) == written(tiny_model, precision="bfloat16")
+    assert [place.thing.model.dtype for place in held_models._shelf._places.values()] == [torch.bfloat16] * 2
+    assert written("lab/tiny", precision="bfloat16") != written(tiny_model, precision="bfloat16")
 
 
 def test_two_adapters_share_their_base_and_can_write_at_the_same_time(tiny_model, tmp_path):

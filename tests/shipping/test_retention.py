@@ -15,6 +15,7 @@ from webapp.models import Run, RunState
 from webapp.queries.checkpoints import kept_checkpoints
 from workers import evaluation
 from workers.commands import Stop, SwitchReward
+from workers.engine.course import _measure_of
 from workers.engine.offline_trainer import OfflineTrainer
 from workers.events import BestChanged, CheckpointSaved, Evaluated, StepDone
 from workers.folder import CheckpointState, RunFolder
@@ -56,6 +57,23 @@ def test_each_reward_has_its_own_best_and_one_that_is_beaten_at_the_end_goes(tin
     assert folders.events(folder, CheckpointSaved)[-1].kept_steps == [1, 3, 4]
     assert folders.events(folder, BestChanged)[-1] == BestChanged(kept_steps=[1, 4], best_steps=[1, 4])
     assert folder.checkpoint_steps() == [1, 4]
+
+
+def test_a_judges_budget_and_address_do_not_part_its_scores_but_its_model_does():
+    def measure(**judge):
+        judge = {"name": "Team", "model": "small", "url": "http://one.invalid/v1"} | judge
+        return _measure_of(reward({"kind": "judge_score", "instructions": "Is it clear?", "judge": judge}))
+
+    assert measure() == measure(token_budget=9000, url="http://other.invalid/v1") != measure(model="large")
+
+
+@pytest.mark.django_db
+def test_a_run_from_before_there_was_a_best_goes_on_without_one():
+    run = records.make_run()
+    assert run.spec.keep_best
+    del run.definition["keep_best"]
+    run.save()
+    assert not Run.objects.get().spec.keep_best
 
 
 def test_with_no_reward_the_lowest_held_out_loss_is_best(tiny_model, tmp_path, monkeypatch):

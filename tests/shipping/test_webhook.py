@@ -166,6 +166,7 @@ def test_an_admin_sees_why_a_test_failed_and_never_the_address(
     if answer == HANG:
         monkeypatch.setattr(webhook, "_SECONDS_ALLOWED", 0.2)
     slack.answers.append(answer)
+    caplog.set_level("INFO")  # As `celery --loglevel` would.
     client.force_login(records.make_user("ada", Role.ADMIN))
     page = client.post("/integrations/test/")["Location"]
     assert send_next()

@@ -9,7 +9,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from rewards.refusals import Refusal
-from webapp.actions.checkpoints import no_checkpoint
+from webapp.actions.checkpoints import hold_of, no_checkpoint
 from webapp.actions.errands import cancel_errand, start_errand, update_errand
 from webapp.models import Errand, Export, ExportForm, HubPush, Run, User
 from webapp.queries.exports import forms_offered
@@ -37,7 +37,7 @@ def start_export(run: Run, step: int | None, form: str, user: User | None) -> Ex
     export, _ = run.exports.get_or_create(step=step, form=form, defaults={"created_by": user})
     if export.is_ready or export.is_pending:
         return export
-    if not run.folder.spare(step, _hold_of(export)):
+    if not run.folder.spare(step, hold_of(export)):
         raise no_checkpoint(run, step)
     export.errand, export.finished_at = start_errand(ExportRequest(kind="export", id=export.pk), user), None
     export.save()
@@ -55,7 +55,7 @@ def finish_export(errand: Errand, draft: Path, contents: ExportContents) -> None
     export.save()
     shutil.rmtree(export.path, ignore_errors=True)  # A worker may have died between the rename and the commit.
     draft.rename(export.path)
-    transaction.on_commit(lambda: _hold_of(export).unlink(missing_ok=True))
+    transaction.on_commit(lambda: hold_of(export).unlink(missing_ok=True))
 
 
 def cancel_delivery(delivery: Export | HubPush) -> None:
@@ -73,8 +73,8 @@ def delete_export(export: Export) -> None:
             raise Refusal(f"This export is being pushed to {push.repository}. Cancel that, or wait for it.")
         cancel_delivery(current)
         current.delete()
-    _hold_of(export).unlink(missing_ok=True)
-    for folder in (export.path, *export.path.parent.glob(f"{export.key.hex}.export-*")):
+    hold_of(export).unlink(missing_ok=True)
+    for folder in (export.path, *export.path.parent.glob(f"{export.key.hex}.*")):
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -114,8 +114,3 @@ def _repository_name(typed: str) -> str:
         pass
     rule = "Each part may have letters, digits, “-”, “_” and “.”."
     raise Refusal(f"Give an owner and a name, such as my-team/my-model. {rule}", field="repository")
-
-
-def _hold_of(export: Export) -> Path:
-    """It lasts until the export is made or deleted, so one that failed can always be tried again."""
-    return export.run.folder.holds_path(export.step) / f"export-{export.key.hex}"

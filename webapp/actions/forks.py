@@ -8,6 +8,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from rewards.refusals import Refusal, validated
+from webapp.actions.checkpoints import hold_foundations
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.models import RewardVersion, Run, User
 from webapp.preflight import check_launch
@@ -54,6 +55,7 @@ def fork_run(
         _take_checkpoint(run, fork)  # It may be large, so no transaction is open meanwhile.
         with transaction.atomic():
             fork.save()
+            hold_foundations(fork)
             _copy_history(run, fork)
             if version:
                 _pin_rewards(run, fork, version)

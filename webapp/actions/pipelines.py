@@ -7,6 +7,7 @@ from django.db import transaction
 
 from rewards.refusals import Refusal
 from webapp.actions.advancing import advance, perform
+from webapp.actions.checkpoints import hold_named_checkpoints
 from webapp.actions.errands import cancel_errand
 from webapp.actions.pipeline_states import locked, move_pipeline
 from webapp.actions.queues import change_queue
@@ -41,6 +42,7 @@ def launch_pipeline(
         for wire, version in versions.items():
             if wire != START:
                 pipeline.inputs.create(name=wire, **{field: version})
+    hold_named_checkpoints(pipeline)
     advance(pipeline.pk)
     return pipeline
 
@@ -65,6 +67,7 @@ def resume_pipeline(pipeline: Pipeline) -> None:
         if stage and stage.is_over and not pipeline.is_live and next_place(pipeline, stage) is None:
             raise Refusal("It has no stage left to run. Give it more rounds, or clone it.")
         move_pipeline(pipeline, PipelineState.RUNNING)
+        hold_named_checkpoints(pipeline)
         if stage and not stage.is_over and stage.run and stage.run.state != RunState.SUCCEEDED:
             resume_run(stage.run)
             Stage.objects.filter(pk=stage.pk).update(state=StageState.RUNNING, reason="", ended_at=None)

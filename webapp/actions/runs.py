@@ -5,7 +5,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from rewards.refusals import Refusal
-from webapp.actions.checkpoints import hold_foundations
+from webapp.actions.checkpoints import hold_foundations, hold_named_checkpoints
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.actions.pipeline_states import revive_pipeline_of
 from webapp.actions.run_states import move_run
@@ -73,10 +73,12 @@ def stop_run(run: Run) -> None:
 @transaction.atomic
 def resume_run(run: Run) -> None:
     """Queue a waiting, stopped or failed run again, to go on from its last checkpoint. A pause under way is undone."""
-    Run.objects.select_for_update().get(pk=run.pk)
+    was_archived = Run.objects.select_for_update().get(pk=run.pk).archived
     transaction.on_commit(lambda: revive_pipeline_of(run))  # Afterwards, since a pipeline is locked before its runs.
     at_rest = [RunState.WAITING, RunState.STOPPED, RunState.FAILED]
     if move_run(run.pk, RunState.QUEUED, only_from=at_rest, interruptions=0, archived=False):
+        if was_archived:
+            hold_named_checkpoints(run)
         return
     if Run.objects.filter(pk=run.pk).exclude(pausing_for="").update(pausing_for="", sequence=F("sequence") + 1):
         wake_pages(run.pk)

@@ -22,7 +22,6 @@ from webapp.api.routing import RuledRouter
 from webapp.api.versions import Archiving
 from webapp.candidates import candidate_for_page
 from webapp.evaluating.summary import Length, Overlap, Summary
-from webapp.forms.evaluations import run_named_in
 from webapp.models import Evaluation, Run, RunState
 from webapp.queries.evaluation_summary import summary_of
 from webapp.queries.overlap import training_overlap
@@ -97,17 +96,16 @@ def list_evaluations(request: SignedInRequest, wanted: Query[EvaluationFilter]) 
 @router.post("/evaluations", response={201: EvaluationOut})
 @allow(RESEARCHERS)
 def launch_evaluation(request: SignedInRequest, response: HttpResponse, sent: EvaluationIn, key: Key = None) -> Any:
-    """It queues for a device, as a run does."""
+    """It queues for a device. A run's model keeps that run's `max_new_tokens` and `thinking`, unless they are given."""
 
     def launch() -> Run:
         dataset = found(DATASETS.all, sent.dataset_version_id, "dataset_version_id")
         reward = found(REWARDS.all, sent.reward_version_id, "reward_version_id")
         with fields_named({}, "model"):
             candidate = candidate_for_page(sent.model)
-        # What a run hid stays hidden for `run:12@0` too, so that its two sides are scored alike.
-        chosen = actions.hidden_by(run_named_in(sent.model.strip()), dataset) | sent.settings.model_dump(
-            exclude_unset=True
-        )
+        run = candidate.start_of or candidate.run
+        as_trained = run.spec.model_dump(include={"max_new_tokens", "thinking"}) if run else {}
+        chosen = as_trained | sent.settings.model_dump(exclude_unset=True)
         with fields_named({name: f"settings.{name}" for name in _SETTINGS} | VERSION_FIELDS):
             return actions.launch_evaluation(candidate, dataset, reward, sent.name, request.user, **chosen).run
 

@@ -15,7 +15,6 @@ from webapp.api.routing import RuledRouter, returns_file
 from webapp.api.runs import RUNS
 from webapp.evidence.documents import evidence_report, model_card
 from webapp.models import Export, ExportForm, Run
-from webapp.queries.exports import forms_offered
 from webapp.views.export_downloads import export_download
 
 router = RuledRouter(tags=["exports"])
@@ -83,7 +82,7 @@ def download_model_card(
 ) -> HttpResponseBase:
     """Of the adapter, unless `merged` is asked for or there is none."""
     run = found(RUNS, id)
-    card = model_card(run, _or_latest(run, step), merged=merged or ExportForm.ADAPTER not in forms_offered(run))
+    card = model_card(run, _or_latest(run, step), merged=merged)
     return HttpResponse(card, content_type="text/markdown; charset=utf-8")
 
 

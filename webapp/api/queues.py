@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from django.db.models import Prefetch, QuerySet
 from ninja import Query, Schema, Status
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from rewards.criteria import Criterion
 from rewards.learning import EMBEDDING_MODEL
@@ -18,6 +18,7 @@ from webapp.api.paging import Page, Paging, page_of
 from webapp.api.parts import AuthoredOut, Id, Name, Sent, Username, found
 from webapp.api.routing import RuledRouter
 from webapp.api.versions import Archiving
+from webapp.forms.queues import LONGEST_TAG, MOST_TAGS
 from webapp.model_names import model_for_page
 from webapp.models import Item, Queue, QueueKind, Reply, Rollout, Run, Stream, User
 from webapp.queries.assignments import current_queues
@@ -62,6 +63,16 @@ class QueueIn(Sent):
     audit_share: float = Field(0.5, ge=0, le=1)
     selectors: list[str] | None = Field(None, description="Null chooses those that fit the run.")
     embedding_model: str = Field(EMBEDDING_MODEL, max_length=500, description="Empty is none.")
+
+    @field_validator("questions")
+    @classmethod
+    def _tags_fit_the_page(cls, questions: Questions | None) -> Questions | None:
+        tags = questions.tags if questions else ()
+        usable = {tag for tag in tags if 0 < len(tag) <= LONGEST_TAG and tag == tag.strip() and "," not in tag}
+        if len(usable) < len(tags) or len(tags) > MOST_TAGS:
+            rule = f"each of 1 to {LONGEST_TAG} characters, with no comma and no space at its ends"
+            raise ValueError(f"Use up to {MOST_TAGS} different tags, {rule}.")
+        return questions
 
 
 class QueueFilter(Paging):

@@ -1,6 +1,7 @@
 """The API as a whole: its subjects, how JSON is read and written, and which errors become which answers."""
 
 import json
+import math
 from http import HTTPStatus
 from typing import Any, NoReturn
 
@@ -45,7 +46,7 @@ class _Parser(Parser):
     """Gives only text that both databases can hold, and only numbers that JSON has."""
 
     def parse_body(self, request: HttpRequest) -> Any:
-        return storable(json.loads(request.body, parse_constant=self._refuse))
+        return storable(json.loads(request.body, parse_constant=self._refuse, parse_float=self._finite))
 
     def parse_querydict(self, data: MultiValueDict[str, Any], list_fields: list[str], request: HttpRequest) -> Any:
         return storable(super().parse_querydict(data, list_fields, request))
@@ -53,6 +54,12 @@ class _Parser(Parser):
     @staticmethod
     def _refuse(constant: str) -> NoReturn:
         raise ValueError(f"{constant} is not a number in JSON, so send null")
+
+    @staticmethod
+    def _finite(text: str) -> float:
+        if math.isinf(number := float(text)):
+            raise ValueError(f"{text[:20]} is too large a number")
+        return number
 
 
 class _Renderer(JSONRenderer):

@@ -27,7 +27,7 @@ _MEASURES = {
 _SHARES = ("repeat_share", "audit_share")
 _SETTINGS = ("guidelines", "blind", "overlap", "lease_minutes", "budget", "selectors", "embedding_model", *_SHARES)
 _OF_GIVEN_ITEMS = ("name", "experts", "guidelines", "overlap", "repeat_share", "lease_minutes")
-_MOST_TAGS, _LONGEST_TAG = 30, 60
+MOST_TAGS, LONGEST_TAG = 30, 60
 
 
 def _box(label: str, help_text: str = "") -> forms.BooleanField:
@@ -132,8 +132,8 @@ class QueueForm(QueueNameForm):
         if self.queue and self.cleaned_data["tags"] == self.initial["tags"]:
             return self.queue.questions.tags
         tags = tuple(dict.fromkeys(filter(None, map(str.strip, self.cleaned_data["tags"].split(",")))))
-        if len(tags) > _MOST_TAGS or any(len(tag) > _LONGEST_TAG for tag in tags):
-            raise forms.ValidationError(f"Use up to {_MOST_TAGS} tags, each of up to {_LONGEST_TAG} characters.")
+        if len(tags) > MOST_TAGS or any(len(tag) > LONGEST_TAG for tag in tags):
+            raise forms.ValidationError(f"Use up to {MOST_TAGS} tags, each of up to {LONGEST_TAG} characters.")
         return tags
 
     def clean_embedding_model(self) -> str:

@@ -82,7 +82,8 @@ class Run(Named):
 
     @cached_property
     def spec(self) -> RunSpec:
-        return RunSpec.model_validate(self.definition)
+        # One stored without this setting never ranked its checkpoints, so what it called best on resuming might not be.
+        return RunSpec.model_validate({"keep_best": False} | self.definition)
 
     @cached_property
     def objective(self) -> Objective:

@@ -1,13 +1,10 @@
 """A run's checkpoints, with how each did and why it is kept."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from django.db.models import Q
-
 from webapp.models import Checkpoint, Run, RunState
-from workers.holds import models_of
+from webapp.queries.dependants import Dependant, dependants_of, need_of
 
 
 @dataclass
@@ -17,7 +14,7 @@ class Kept:
     loss: float | None = None
     scored_by: str = ""  # Only where the run has had more than one reward.
     reasons: list[str] = field(default_factory=list)
-    used_by: list[Run] = field(default_factory=list)
+    used_by: list[Dependant] = field(default_factory=list)
     needed_because: str = ""  # Why it cannot be deleted by hand.
 
     @property
@@ -57,14 +54,17 @@ def kept_checkpoints(run: Run) -> list[Kept]:
     listed = scored_checkpoints(run)
     if not listed:
         return []
-    users = _users(run, listed[0].step)
-    exporting = {export.step for export in run.exports.select_related("errand") if export.is_pending}
+    users = dependants_of(run, listed[0].step)
+    unfinished = run.exports.filter(finished_at=None).select_related("errand")
+    exporting = {export.step for export in unfinished if export.is_pending}
+    to_retry = {export.step for export in unfinished} - exporting
     for kept in listed:
         step = kept.step
         kept.used_by = users[step]
         kept.reasons += ["In use"] * bool(kept.used_by) + ["Being exported"] * (step in exporting)
+        kept.reasons += ["Export unfinished"] * (step in to_retry)
         if kept.used_by:
-            kept.needed_because = _need_of(kept.used_by[0])
+            kept.needed_because = need_of(kept.used_by[0])
         elif step in exporting:
             kept.needed_because = "It is being exported."
         elif kept.checkpoint.pinned:
@@ -72,30 +72,6 @@ def kept_checkpoints(run: Run) -> list[Kept]:
         elif kept is listed[0]:
             kept.needed_because = _need_for_the_last(run, is_only=len(listed) == 1)
     return listed
-
-
-def _users(run: Run, last_step: int) -> defaultdict[int, list[Run]]:
-    """The runs that have yet to load each checkpoint, or whose own checkpoints are of no use without it."""
-    key = run.key.hex
-    naming = Run.objects.filter(Q(definition__model__icontains=key) | Q(definition__objective__icontains=key))
-    users: defaultdict[int, list[Run]] = defaultdict(list)
-    for later in naming.filter(Q(evaluation=None) | ~Q(state=RunState.SUCCEEDED), pk__gt=run.pk).reverse():
-        may_go_on = later.state != RunState.SUCCEEDED and (later.objective.trains or not later.has_ended)
-        if may_go_on and not (later.archived and later.has_ended and not later.checkpoints.exists()):
-            needed = models_of(later.spec)
-        elif later.objective.trains and later.spec.tuning == "lora" and later.checkpoints.exists():
-            needed = [later.spec.model]
-        else:
-            continue
-        for step in {Run.step_in(model) or last_step for model in needed if key in model}:
-            users[step].append(later)
-    return users
-
-
-def _need_of(later: Run) -> str:
-    if not later.objective.trains:
-        return f"“{later.name}” (run {later.pk}) has yet to finish with it."
-    return f"“{later.name}” (run {later.pk}) stands on it."
 
 
 def _need_for_the_last(run: Run, *, is_only: bool) -> str:

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from rewards.context import MethodStates, StepContext
+from rewards.judges.spec import ENDPOINT_SETTINGS, Judge
+from rewards.spec import RewardSpec
 from workers import evaluation
 from workers.commands import Stop
 from workers.engine.spending import BudgetSpent, Spending
@@ -183,8 +185,7 @@ class Course(ABC):
         result = evaluation.evaluate(pipeline, examples, policy, context, trace, progress)
         self._spending.settle()
         self._events.append(result.model_copy(update={"switch": switch}))
-        # Named by its content, so that scores still compare in a fork, or after a switch back to the same reward.
-        self._note_evaluated(hashlib.sha256(pipeline.reward.model_dump_json().encode()).hexdigest(), result.reward)
+        self._note_evaluated(_measure_of(pipeline.reward), result.reward)
         logger.info("Held-out at step %d: reward %s, terms %s", self._step, result.reward, result.terms)
         return result
 
@@ -199,6 +200,12 @@ class Course(ABC):
         if self._step in (best := self._folder.best_steps()):
             self._folder.prune(self._spec.checkpoints_kept)
             self._events.append(BestChanged(kept_steps=self._folder.checkpoint_steps(), best_steps=best))
+
+
+def _measure_of(reward: RewardSpec) -> str:
+    """By its content, so that scores compare in a fork, after a switch back, or once a judge's budget is raised."""
+    unlocated = reward.with_judges(lambda judge: Judge.model_validate(judge.model_dump(exclude=set(ENDPOINT_SETTINGS))))
+    return hashlib.sha256(unlocated.model_dump_json().encode()).hexdigest()
 
 
 def scoring_errors(groups: Iterable[Group]) -> Counter[str | None]:

@@ -44,13 +44,13 @@ _shelf: Shelf[Held] = Shelf(_MODELS_HELD, float(os.environ.get(IDLE_SECONDS_VARI
 _bases: WeakValueDictionary[Hashable, PreTrainedModel] = WeakValueDictionary()
 
 
-def borrowed_model(spec: RunSpec, report: Callable[[str], None]) -> AbstractContextManager[Held]:
+def borrowed_model(spec: RunSpec, report: Callable[[str], None], revision: str = "") -> AbstractContextManager[Held]:
     def load() -> Held:
         report(f"Loading {'the model' if Path(spec.model).is_absolute() else spec.model}")
         with LOADING:
-            return _load(spec)
+            return _load(spec, revision)
 
-    return _shelf.lend(_key(spec), load, lambda: report("Waiting for another reply to end"))
+    return _shelf.lend((_key(spec), revision), load, lambda: report("Waiting for another reply to end"))
 
 
 def _key(spec: RunSpec) -> Hashable:
@@ -58,11 +58,11 @@ def _key(spec: RunSpec) -> Hashable:
     return spec.model, files, uses_bfloat16(spec) and spec.tuning == "lora"
 
 
-def _load(spec: RunSpec) -> Held:
+def _load(spec: RunSpec, revision: str) -> Held:
     """The last adapter is left unmerged, which is how its run, and PEFT, compute with it."""
     made_of = lineage(spec.model)
     with explaining(made_of.base):
-        made_of = replace(made_of, revision=made_of.revision or latest_revision(made_of.base))
+        made_of = replace(made_of, revision=revision or made_of.revision or latest_revision(made_of.base))
     adapter = made_of.adapters[-1] if made_of.adapters and _leaves_its_base_alone(made_of.adapters[-1]) else None
     beneath = spec.model_copy(update={"model": str([made_of.base, *made_of.adapters][-2])}) if adapter else spec
     key = _key(beneath), made_of.revision

@@ -22,7 +22,7 @@ _UNFINISHED_CHARACTER = "\ufffd"
 def write_reply(request: WriteReply, caller: Caller) -> Written:
     spec = RunSpec.model_validate(request.model_dump(include={"model", "precision", "tuning", "thinking"}))
     try:
-        with borrowed_model(spec, caller.report) as held:
+        with borrowed_model(spec, caller.report, request.revision) as held:
             return _write(request, spec, held, caller)
     except Exception as error:
         failure = error if isinstance(error, RunFailure) else resource_failure(error)

@@ -88,6 +88,7 @@ class WriteReply(BaseModel):
 
     kind: Literal["write_reply"] = "write_reply"
     model: str
+    revision: str = ""  # Of a model on the hub. Empty is the latest.
     precision: str = "auto"
     tuning: str = "lora"
     thinking: str = "auto"
