@@ -23,7 +23,7 @@ def test_a_run_is_switched_paused_and_resumed(tiny_model):
 
     supervised(run, {2: lambda: switch_reward(run, second, None), 4: lambda: pause_for_experts(run, "They parted.")})
     assert (run.state, run.step, run.reason) == (RunState.WAITING, 4, "They parted.")
-    assert run.checkpoints.get().step == 4
+    assert list(run.checkpoints.values_list("step", "best")) == [(2, True), (4, False)]  # 4 is yet to be scored.
     assert not DeviceLease.objects.exists()
 
     resume_run(run)

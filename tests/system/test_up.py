@@ -23,7 +23,7 @@ def test_ctrl_c_saves_the_run_and_leaves_nothing_and_the_next_start_goes_on(up, 
     assert {
         entry.laddr.ip for entry in psutil.net_connections() if entry.status == "LISTEN" and entry.laddr.port == port
     } == {"127.0.0.1"}
-    run = make_run(tiny_model, steps=100_000, checkpoint_every=100_000)
+    run = make_run(tiny_model, steps=100_000, checkpoint_every=100_000, keep_best=False)
     wait_for(lambda: refreshed(run).step > 2)
 
     assert server.press_ctrl_c() == 0
