@@ -1,6 +1,7 @@
 """Stored figures, overlap with training data, and the pages that show them."""
 
 import json
+import re
 
 import pytest
 
@@ -184,7 +185,10 @@ def test_two_ticked_are_compared_with_the_untrained_first_and_a_runs_tab_lists_b
 def test_the_pages_of_its_run_lead_to_the_evaluation(researcher):
     evaluation = finished_evaluation([[1.0], [0.0]], dataset=records.make_dataset(), split="held_out")
     run, address = evaluation.run, evaluation.get_absolute_url()
-    assert f'href="{address}"' in researcher.get(f"/runs/{run.pk}/", follow=True).text
+    assert researcher.get(f"/runs/{run.pk}/").url == address
+    queues = researcher.get(f"/runs/{run.pk}/review/").text
+    assert f'href="{address}">Results' in queues
+    assert re.findall(r'href="(/\w+/)" aria-current', queues) == ["/evaluations/"]
     assert researcher.get(f"/runs/{run.pk}/rollouts/").url == f"{address}answers/"
     assert researcher.get(run.groups.last().get_absolute_url()).url == f"{address}examples/2/"
     for page in (f"/runs/{run.pk}/settings/", f"/runs/{run.pk}/audit/", f"{address}log/"):

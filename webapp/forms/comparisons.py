@@ -90,7 +90,7 @@ class BlindTestForm(Form):
         error_messages={"required": "Choose at least one expert."},
     )
     pairs = whole_number("Pairs", 1, _MOST_PAIRS, "Drawn at random. 100 give a win rate to within about 10 points.")
-    overlap = whole_number("Experts a pair", 1, 100, "Two or more shows how far they agree.")
+    overlap = whole_number("Experts per pair", 1, 100, "Two or more shows how far they agree.")
     guidelines = forms.CharField(
         label="Guidelines",
         required=False,

@@ -57,7 +57,8 @@ def of_run(request: SignedInRequest, pk: int) -> HttpResponse:
 def _list_page(request: SignedInRequest, template: str, listed: QuerySet[Evaluation], **context: Any) -> HttpResponse:
     page = Paginator(listed, _EVALUATIONS_A_PAGE).get_page(request.GET.get("page"))
     context |= {"page": page, "any_live": not all(each.is_summarised for each in page)}
-    return render(request, "evaluations/_list.html" if request.htmx else template, context)
+    is_fragment = request.htmx and not request.htmx.history_restore_request
+    return render(request, "evaluations/_list.html" if is_fragment else template, context)
 
 
 @allow(RESEARCHERS)

@@ -74,6 +74,8 @@ def describe(request: SignedInRequest, pk: int) -> HttpResponse:
 def dashboard(request: SignedInRequest, pk: int) -> HttpResponse:
     """With `?step=`, that step's groups are held in view; HTMX asks for just those."""
     run = get_object_or_404(dashboard_runs(), pk=pk)
+    if hasattr(run, "evaluation"):  # Its steps answer different examples, so their charts would mislead.
+        return redirect(run.evaluation)
     chosen = StepForm(request.GET)
     held = None
     if chosen.is_valid():
