@@ -87,10 +87,12 @@ def _usage(run: Run, merged: bool, name: str) -> Iterator[str]:
     loader = f"AutoModelFor{task}" if merged else f"AutoPeftModelFor{task}"
     lines = [
         *([] if merged else [f"from peft import {loader}"]),
-        f"from transformers import {f'{loader}, ' if merged else ''}AutoTokenizer",
+        f"from transformers import {f'{loader}, AutoTokenizer' if merged else 'AutoTokenizer, GenerationConfig'}",
         "",
         f"model = {loader}.from_pretrained({source})",
         f"tokenizer = AutoTokenizer.from_pretrained({source})",
+        # PEFT does not read an adapter's stop tokens.
+        *([] if merged else [f"model.generation_config = GenerationConfig.from_pretrained({source})"]),
     ]
     yield "## Use"
     yield "\n".join(["```python", *lines, "```"])
