@@ -47,8 +47,9 @@ def test_from_a_finished_run_to_comparison_playground_and_download(page, start, 
     expect(page.locator("#reply-1-1 .prose")).to_have_text("3")
 
     follow(page, "Runs")
-    follow(page, "Threes")
-    follow(page, "Export")
+    page.get_by_role("checkbox", name="Threes").check()
+    press(page, "Compare")
+    follow(page, "Export step 10")
     page.locator("#new-export select[name=form]").select_option("merged")
     press(page, "Export")
     expect(page.get_by_label("Serve it with vLLM")).to_contain_text("vllm serve")
