@@ -163,7 +163,5 @@ def test_only_a_run_with_a_models_checkpoint_leads_on(researcher):
 
 def test_an_evaluations_run_links_back_to_it_and_is_not_listed(researcher):
     evaluation = queued_run("assess", records.make_reward()).evaluation
-    assert (
-        f'href="{evaluation.get_absolute_url()}">this evaluation' in researcher.get(f"/runs/{evaluation.pk}/log/").text
-    )
+    assert f'href="{evaluation.get_absolute_url()}">Results' in researcher.get(f"/runs/{evaluation.pk}/log/").text
     assert listed(researcher) == []

@@ -35,7 +35,7 @@ def test_from_a_finished_run_to_comparison_playground_and_download(page, start, 
     follow(page, "Threes")
     expect(page.locator("#run-state")).to_have_text("Succeeded")
 
-    page.get_by_role("link", name="Compare").last.click()
+    follow(page, "See if it beats its base model")
     expect(page.locator("#verdict")).to_contain_text("Better.")
     expect(page.locator("#difference")).to_contain_text("+1.00")
     expect(page.locator("#examples .group")).to_have_count(10)

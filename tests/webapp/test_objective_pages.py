@@ -52,7 +52,7 @@ def test_every_address_of_a_run_answers_and_all_that_its_dashboard_links_to_open
     answers = {address: researcher.get(address).status_code for address in addresses}
     assert set(answers.values()) <= {200, 302, 404, 405}
 
-    linked = set(re.findall(r'href="([^"?#]+)', researcher.get(run.get_absolute_url()).text))
+    linked = set(re.findall(r'href="([^"?#]+)', researcher.get(run.get_absolute_url(), follow=True).text))
     assert {answers[address] for address in linked & answers.keys()} == {200}
     if not run.has_scored_rollouts:
         assert {answers[f"/runs/{run.pk}/{page}/"] for page in ("review", "audit", "agreement", "labels")} == {404}
