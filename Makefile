@@ -3,6 +3,9 @@ VENV ?= .venv
 VLLM_VENV ?= .venv-vllm
 # vLLM is installed only where there is a GPU for it.
 EXTRAS ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),gpu,train)
+# How many processes share the tests. 0 runs them in pytest's own.
+JOBS ?= 2
+PYTEST = $(VENV)/bin/pytest --numprocesses $(JOBS) --dist worksteal
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: up demo install test test-full test-vllm lint
@@ -17,10 +20,10 @@ demo: install
 install: $(VENV)/.installed
 
 test: install
-	$(VENV)/bin/pytest -m "not slow and not vllm" $(ARGS)
+	$(PYTEST) -m "not slow and not vllm" $(ARGS)
 
 test-full: install
-	$(VENV)/bin/pytest -m "not vllm" $(ARGS)
+	$(PYTEST) -m "not vllm" $(ARGS)
 
 test-vllm: $(VLLM_VENV)/.installed
 	$(VLLM_VENV)/bin/pytest -m vllm tests/engine/test_vllm.py $(ARGS)

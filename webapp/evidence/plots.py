@@ -10,6 +10,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 408, 10, 150
 _BUCKETS = 200
 _TICKS = 4
 _DOTTED_UP_TO = 40
+_SLACK = 0.02  # Of the gap between levels: a value just below 0 adds no negative level.
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,4 @@ def _round_levels(low: float, high: float) -> list[float]:
     rough = (high - low) / _TICKS
     power = 10 ** math.floor(math.log10(rough))
     gap = next(power * multiple for multiple in (1, 2, 2.5, 5, 10) if power * multiple >= rough)
-    return [gap * count for count in range(math.floor(low / gap), math.ceil(high / gap) + 1)]
+    return [gap * count for count in range(math.floor(low / gap + _SLACK), math.ceil(high / gap - _SLACK) + 1)]

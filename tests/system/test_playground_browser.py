@@ -10,7 +10,6 @@ from tests.support import records
 from tests.support.browsing import SIGN_IN_LINK, follow, press
 from tests.support.processes import GRADELOOP, on_test_database, refreshed
 from tests.support.tiny_models import save_tiny_model
-from tests.system.conftest import page  # noqa: F401
 from webapp.models import Chat, ChatReply, Role
 
 pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]
@@ -29,7 +28,7 @@ def endless_model(tiny_model):
     return folder
 
 
-def test_a_chat_is_streamed_stopped_scored_and_saved(page, start, client, endless_model):  # noqa: F811
+def test_a_chat_is_streamed_stopped_scored_and_saved(page, start, client, endless_model):
     dataset, reward = records.make_dataset(), records.make_reward({"kind": "exact_match"})
     server = start([GRADELOOP, "up", "--port", "0"], on_test_database())
     page.goto(server.printed(SIGN_IN_LINK))

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from tests.support import records
 from tests.support.browsing import follow, press
 from tests.support.sweeps import play
-from tests.system.conftest import page  # noqa: F401
 from tests.system.test_browser import web  # noqa: F401
 from webapp.models import Sweep
 
