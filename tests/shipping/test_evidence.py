@@ -36,7 +36,7 @@ def test_both_documents_give_the_paired_difference_and_each_evaluation():
     evaluated_against_base(run, [0.0] * 9 + [1.0], [1.0] * 9 + [0.0])
     for text in (text_of(run, 2), model_card(run, 2, merged=False)):
         assert "It scores higher than the model that it started from." in text
-        assert "On 10 held-out examples the mean reward went from 0.10 to 0.90, a paired difference of +0.80" in text
+        assert "10 held-out examples the mean reward went from 0.100 to 0.900, a paired difference of +0.800" in text
         assert "It fixed 9 and broke 1." in text
         assert "10 of 10" in text
 

@@ -59,8 +59,8 @@ def test_from_a_finished_run_to_comparison_playground_and_download(page, start, 
         archive.extractall(tmp_path / "unpacked", filter="data")
     (folder,) = (tmp_path / "unpacked").iterdir()
     assert (greedy_reply(guessing_model), greedy_reply(folder)) == ("1", "3")
-    assert "from 0.00 to 1.00" in (folder / "README.md").read_text()
+    assert "from 0.000 to 1.000" in (folder / "README.md").read_text()
 
     page.goto((folder / "evidence.html").as_uri())
     expect(page.get_by_text("It scores higher than the model that it started from.")).to_be_visible()
-    expect(page.get_by_role("img", name="Held-out reward. From 0 at step 0 to 1 at step 10.")).to_be_visible()
+    expect(page.get_by_role("img", name="Held-out score. From 0 at step 0 to 1 at step 10.")).to_be_visible()

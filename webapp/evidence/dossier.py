@@ -161,7 +161,7 @@ class Dossier:
 
     @property
     def held_out_measure(self) -> str:
-        return "Held-out pair accuracy" if self.run.objective.makes == "reward" else "Held-out reward"
+        return "Held-out pair accuracy" if self.run.objective.makes == "reward" else "Held-out score"
 
     @cached_property
     def audit(self) -> RunAudit:

@@ -14,7 +14,8 @@ from webapp.queries.blind_tests import WinRate, win_rate
 from webapp.queries.comparisons import Comparison, against_base
 from webapp.queries.evaluation_summary import summary_of
 from webapp.queries.overlap import expected_overlap, training_overlap
-from webapp.templatetags.display import percent, score, signed
+from webapp.templatetags.comparisons import gap, mean_score
+from webapp.templatetags.display import percent
 
 _VERDICTS = {
     "better": "It scores higher than the model that it started from.",
@@ -82,11 +83,12 @@ class Findings:
         found = self.comparison
         if found is None or found.verdict == "not comparable":  # A difference would be read as a gain all the same.
             return ""
-        gap = found.difference
-        interval = "" if gap.low is None else f" (95% interval {signed(gap.low)} to {signed(gap.high)})"
+        change = found.difference
+        interval = "" if change.low is None else f" (95% interval {gap(change.low)} to {gap(change.high)})"
         return (
-            f"On {gap.n:,} held-out example{'s' * (gap.n != 1)} the mean reward went from {score(found.first_mean)} to "
-            f"{score(found.second_mean)}, a paired difference of {signed(gap.value)}{interval}. "
+            f"On {change.n:,} held-out example{'s' * (change.n != 1)} the mean reward went from "
+            f"{mean_score(found.first_mean)} to {mean_score(found.second_mean)}, "
+            f"a paired difference of {gap(change.value)}{interval}. "
             f"It fixed {found.fixed:,} and broke {found.broken:,}."
         )
 
