@@ -26,7 +26,7 @@ def greedy_reply(folder):
 def test_from_a_finished_run_to_comparison_playground_and_download(page, start, guessing_model, tmp_path):
     """The model says 1 until it has learnt that every answer is 3."""
     dataset = records.make_dataset([{"prompt": f"Guess {n}", "answer": "3"} for n in range(20)], "Threes", 50)
-    settings = {"steps": 10, "max_new_tokens": 4, "learning_rate": 0.01}
+    settings = {"steps": 10, "max_new_tokens": 4, "learning_rate": 0.002}
     spec = RunSpec.model_validate({"model": str(guessing_model), **settings})
     launch_run(spec, dataset, records.make_reward({"kind": "exact_match"}), "Threes", wake=False)
     server = start([GRADELOOP, "up", "--port", "0"], on_test_database())
