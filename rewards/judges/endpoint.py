@@ -20,7 +20,7 @@ from rewards.judges.types import JudgeFailure, Question, Reply, Unreadable
 
 _CONNECT_SECONDS = 10.0
 _LARGEST_RESPONSE = 64 * 2**20
-_CHARACTERS_A_TOKEN = 4
+CHARACTERS_A_TOKEN = 4
 # At temperature 0, the same request would only bring the same unreadable reply.
 _REMINDER = " Keep the explanation short, quote nothing, and write no text outside the JSON object."
 _GATES: dict[str, Gate] = {}
@@ -211,7 +211,7 @@ class Endpoint:
                 token_count = written
             case _:  # An estimate, so that a budget still binds.
                 asked = sum(len(message["content"]) for message in request["messages"])
-                self._ledger.charge(self._judge, asked // _CHARACTERS_A_TOKEN, len(text) // _CHARACTERS_A_TOKEN)
+                self._ledger.charge(self._judge, asked // CHARACTERS_A_TOKEN, len(text) // CHARACTERS_A_TOKEN)
         alternatives = alternatives_at(form_key, choice.get("logprobs")) if form_key else []
         cut_off = choice.get("finish_reason") == "length"
         return Reply(text=text, cut_off=cut_off, token_count=token_count, alternatives=alternatives)

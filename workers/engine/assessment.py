@@ -6,8 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rewards.context import StepContext
-from rewards.types import RewardResult
-from workers.engine.frozen import AnsweringAttempt
+from workers.engine.frozen import AnsweringAttempt, unscored_groups
 from workers.engine.frozen_policy import frozen_policy
 from workers.engine.preparation import describe_setup, fit_split, load_for_run
 from workers.events import Event
@@ -15,7 +14,7 @@ from workers.examples import ExampleFile
 from workers.folder import RunFolder
 from workers.journal import Journal
 from workers.methods.objectives.assess import Assess
-from workers.types import Group, Prompt, Request, Rollout
+from workers.types import Group, Prompt
 
 
 class Assessment(AnsweringAttempt):
@@ -56,12 +55,5 @@ class ModelAssessment(Assessment):
         return index in self._fitting
 
     def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
-        samples = range(self._objective.samples)
-        groups = [Group(prompt, self._policy.encode_prompt(prompt.example.prompt), []) for prompt in prompts]
-        requests = [Request(group.prompt_ids, self._spec.max_new_tokens) for group in groups for _ in samples]
-        seed = context.random.getrandbits(32)
-        turns = iter(self._policy.generate(requests, self._objective.temperature, seed) if groups else ())
-        for group in groups:
-            replies = [next(turns) for _ in samples]
-            group.rollouts = [Rollout([turn], not turn.ended, RewardResult(None, {})) for turn in replies]
-        return groups
+        temperatures = [self._objective.temperature] * self._objective.samples
+        return unscored_groups(self._policy, prompts, temperatures, self._spec, context)

@@ -28,7 +28,8 @@ from workers.methods.objectives.frozen import Embed, Sample
 from workers.metrics import rollout_metrics
 from workers.pipeline import Pipeline
 from workers.rows import question_in
-from workers.types import Group, Prompt, Request, Rollout
+from workers.spec import RunSpec
+from workers.types import Group, Policy, Prompt, Request, Rollout
 
 _UNSCORED_ADVICE = "Mend the cause and try again. The steps that went unscored will be done again."
 
@@ -122,18 +123,7 @@ class SamplingAttempt(AnsweringAttempt):
 
     def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
         assert isinstance(self._spec.objective, Sample)
-        temperatures = self._spec.objective.temperatures()
-        groups = [Group(prompt, self._policy.encode_prompt(prompt.example.prompt), []) for prompt in prompts]
-        requests = [
-            Request(group.prompt_ids, self._spec.max_new_tokens, temperature)
-            for group in groups
-            for temperature in temperatures
-        ]
-        turns = iter(self._policy.generate(requests, temperatures[0], context.random.getrandbits(32)) if groups else ())
-        for group in groups:
-            replies = [next(turns) for _ in temperatures]
-            group.rollouts = [Rollout([turn], not turn.ended, RewardResult(None, {})) for turn in replies]
-        return groups
+        return unscored_groups(self._policy, prompts, self._spec.objective.temperatures(), self._spec, context)
 
 
 class EmbeddingAttempt(Frozen):
@@ -176,6 +166,21 @@ class EvaluationAttempt(Frozen):
             count = f"{result.unscored:,} of the {result.examples:,} held-out examples"
             raise RunFailure(f"The reward could not score {count}. {next(errors, '')}", "Mend the cause and try again.")
         return {}, None
+
+
+def unscored_groups(
+    policy: Policy, prompts: Sequence[Prompt], temperatures: Sequence[float], spec: RunSpec, context: StepContext
+) -> list[Group]:
+    """Each prompt is answered once at each of the temperatures."""
+    groups = [Group(prompt, policy.encode_prompt(prompt.example.prompt), []) for prompt in prompts]
+    requests = [
+        Request(group.prompt_ids, spec.max_new_tokens, temperature) for group in groups for temperature in temperatures
+    ]
+    turns = iter(policy.generate(requests, temperatures[0], context.random.getrandbits(32)) if groups else ())
+    for group in groups:
+        replies = [next(turns) for _ in temperatures]
+        group.rollouts = [Rollout([turn], not turn.ended, RewardResult(None, {})) for turn in replies]
+    return groups
 
 
 def _sentence_vectors(model: str, texts: Sequence[str]) -> list[list[float]]:

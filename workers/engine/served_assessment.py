@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from rewards.context import StepContext
+from rewards.judges.endpoint import CHARACTERS_A_TOKEN
 from rewards.judges.served_model import ServedModel
 from rewards.judges.types import JudgeFailure, Reply
 from rewards.types import Completion, RewardResult, Score
@@ -16,8 +17,6 @@ from workers.journal import Journal
 from workers.metrics import rollout_metrics
 from workers.types import Group, Prompt, Rollout, Turn
 
-_CHARACTERS_A_TOKEN = 4
-
 
 @dataclass
 class _Served(Rollout):
@@ -27,7 +26,7 @@ class _Served(Rollout):
 
     @property
     def policy_token_count(self) -> int:
-        return -(-len(self.turns[0].text) // _CHARACTERS_A_TOKEN) if self.counted is None else self.counted
+        return -(-len(self.turns[0].text) // CHARACTERS_A_TOKEN) if self.counted is None else self.counted
 
     @property
     def completion(self) -> Completion:
