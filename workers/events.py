@@ -18,6 +18,7 @@ class RolloutRecord(BaseModel):
     advantage: float | None
     excluded: str = ""
     hidden_score: float | None = None
+    weight_version: int | None = None
 
 
 class GroupRecord(BaseModel):

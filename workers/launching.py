@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 _ENGINE_DEFAULTS = {
@@ -16,12 +17,29 @@ _ENGINE_DEFAULTS = {
     "VLLM_NO_USAGE_STATS": "1",
     "PYTHONUNBUFFERED": "1",
 }
+SERVER_GPUS = "GRADELOOP_VLLM_SERVER_GPUS"
 _SERVER_SECRETS = frozenset({"DATABASE_URL", "BROKER_URL", "GRADELOOP_SECRET_KEY", "GRADELOOP_WEBHOOK_URL"})
 
 
-def engine_command(folder: Path, attempt: int) -> list[str]:
+@dataclass(frozen=True)
+class Node:
+    """One worker's part in an attempt on several devices. Node 0 leads, and the others find it at its address."""
+
+    number: int
+    count: int
+    processes: int  # One for each of its training devices.
+    address: str
+    port: int
+
+
+def engine_command(folder: Path, attempt: int, node: Node | None = None) -> list[str]:
     # Without -P, a user's own rewards.py in the working folder would shadow our package.
-    return [sys.executable, "-P", "-m", "workers.engine", str(folder), "--attempt", str(attempt)]
+    engine = [sys.executable, "-P", "-m", "workers.engine", str(folder), "--attempt", str(attempt)]
+    if node is None:
+        return engine
+    place = [f"--nnodes={node.count}", f"--node-rank={node.number}", f"--nproc-per-node={node.processes}"]
+    meeting = [f"--master-addr={node.address}", f"--master-port={node.port}"]
+    return [sys.executable, "-P", "-m", "torch.distributed.run", *place, *meeting, "--no-python", *engine]
 
 
 def inference_command(socket: Path) -> list[str]:
@@ -32,7 +50,9 @@ def export_command(module: str, order: Path) -> list[str]:
     return [sys.executable, "-P", "-m", module, str(order)]
 
 
-def engine_environment(gpu: str | None) -> dict[str, str]:
+def engine_environment(gpu: str | None, server_gpus: str = "") -> dict[str, str]:
+    """Each is a list for CUDA_VISIBLE_DEVICES: the GPUs that train, and those of the run's own vLLM server."""
     inherited = {name: value for name, value in os.environ.items() if name not in _SERVER_SECRETS}
     # GPUs are leased by nvidia-smi's numbers, and CUDA would otherwise number them by speed.
-    return _ENGINE_DEFAULTS | inherited | {"CUDA_VISIBLE_DEVICES": gpu or "", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    leased = {"CUDA_VISIBLE_DEVICES": gpu or "", "CUDA_DEVICE_ORDER": "PCI_BUS_ID", SERVER_GPUS: server_gpus}
+    return _ENGINE_DEFAULTS | inherited | leased

@@ -61,4 +61,5 @@ def _rollout_record(rollout: Rollout, *, compared: bool) -> RolloutRecord:
         advantage=rollout.advantage if compared and rollout.reward is not None else None,
         excluded=rollout.excluded,
         hidden_score=rollout.hidden_score,
+        weight_version=rollout.weight_version,
     )

@@ -74,6 +74,13 @@ class RunSpec(BaseModel):
     warmup_steps: int = _setting(OPTIMISER, "Warm-up steps", 0, "The rate rises from 0 over these.", ge=0)
     lora_rank: int = _setting(OPTIMISER, "LoRA rank", 16, "The adapter's size.", ge=1, le=1024)
     lora_alpha: float = _setting(OPTIMISER, "LoRA alpha", 32.0, "The adapter is scaled by alpha / rank.", gt=0)
+    layers: str = _setting(
+        OPTIMISER,
+        "Layers to train",
+        "",
+        "Empty is all. “middle” is the middle one, and “10, 12-14” names them from 0. The rest stay frozen.",
+        max_length=200,
+    )
     kl_weight: float = _setting(OPTIMISER, "KL penalty", 0.0, "Holds the model near where it started.", ge=0)
     averaging: Literal["token", "sequence", "constant"] = _setting(
         OPTIMISER, "Loss averaging", "token", "Over all tokens, within each rollout first, or by max new tokens."
@@ -145,11 +152,29 @@ class RunSpec(BaseModel):
         GAMING, "Exploitation term (HEX)", "", "A term of weight 0 that scores harmful exploitation.", max_length=60
     )
 
+    devices: int = _setting(
+        HARDWARE, "Devices", 1, "How many train it, on one host or several. The update is the same.", ge=1, le=1024
+    )
+    parallelism: Literal["data", "fsdp"] = _setting(
+        HARDWARE, "Across devices", "data", "Data gives each device a whole model; fsdp divides one among them."
+    )
+    overlap: Literal["none", "scoring", "step"] = _setting(
+        HARDWARE,
+        "Overlap",
+        "scoring",
+        "Scoring judges each reply as it ends. Step also samples the next step meanwhile, one step off-policy.",
+    )
     sampler: Literal["auto", "transformers", "vllm"] = _setting(
         HARDWARE, "Sampler", "auto", "Auto is vLLM on a GPU and transformers elsewhere."
     )
+    sampler_devices: int = _setting(
+        HARDWARE, "Devices for a vLLM server", 0, "Beside those that train. With 0, vLLM shares those.", ge=0, le=64
+    )
     precision: Literal["auto", "float32", "bfloat16"] = _setting(
         HARDWARE, "Precision", "auto", "Auto is bfloat16 on a GPU that has it, otherwise float32."
+    )
+    quantisation: Literal["none", "nf4"] = _setting(
+        HARDWARE, "Quantisation", "none", "nf4 is QLoRA: the frozen weights are held in four bits."
     )
     micro_batch_tokens: int = _setting(
         HARDWARE, "Tokens per micro-batch", 2048, "Lower takes less memory and gives the same update.", ge=16
@@ -226,6 +251,10 @@ class RunSpec(BaseModel):
             except Refusal as refusal:
                 raise ValueError(refusal.message) from None
         return settings
+
+    def used(self, setting: str) -> Any:
+        """A setting's value, or its default where the objective ignores it."""
+        return type(self).model_fields[setting].default if setting in self.objective.ignores else getattr(self, setting)
 
     @property
     def hidden_columns(self) -> tuple[str, ...]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
 from rewards.types import Completion, Example, Message, RewardResult
@@ -43,6 +44,7 @@ class Rollout:
     advantage: float = 0.0
     excluded: str = ""  # Why a filter took it out of the loss.
     hidden_score: float | None = None  # Set only once every method has had its turn.
+    weight_version: int | None = None  # How many steps had trained the weights that wrote it.
 
     @property
     def reward(self) -> float | None:
@@ -107,9 +109,17 @@ class Request:
     token_ids: Sequence[int]
     max_new_tokens: int
     temperature: float | None = None  # Where set, it takes the place of the batch's.
+    seed: int | None = None  # Where set, it takes the place of the one that its place in the batch gives it.
 
     def temperature_or(self, of_batch: float) -> float:
         return of_batch if self.temperature is None else self.temperature
+
+
+def seeded(requests: Sequence[Request], seed: int) -> list[Request]:
+    """Each with a seed of its own, so that what it samples does not depend on how the requests are split up."""
+    draws = random.Random(seed)
+    seeds = [draws.getrandbits(32) for _ in requests]
+    return [one if one.seed is not None else replace(one, seed=own) for one, own in zip(requests, seeds, strict=True)]
 
 
 class Policy(Protocol):

@@ -119,6 +119,9 @@ class Rollout(models.Model):
     advantage = models.FloatField(null=True)
     excluded = models.TextField(blank=True)
     hidden_score = models.FloatField(null=True, help_text="Against the hidden reference. It never reaches training.")
+    weight_version = models.PositiveIntegerField(
+        null=True, help_text="Steps that had trained the weights that wrote it."
+    )
 
     class Meta:
         ordering = ["position"]

@@ -4,17 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig
 from trl import GRPOConfig
 
 from workers.engine.loading import uses_bfloat16
+from workers.engine.tuning import lora_config as lora_config
+from workers.engine.vllm_setup import vllm_arguments
 from workers.spec import RunSpec
-
-
-def lora_config(spec: RunSpec, task: str = "CAUSAL_LM") -> LoraConfig | None:
-    if spec.tuning != "lora":
-        return None
-    return LoraConfig(r=spec.lora_rank, lora_alpha=spec.lora_alpha, target_modules="all-linear", task_type=task)
 
 
 def training_arguments(spec: RunSpec, scratch: Path, updates_per_step: int = 1) -> dict[str, Any]:
@@ -43,7 +38,6 @@ def training_arguments(spec: RunSpec, scratch: Path, updates_per_step: int = 1) 
 def trl_arguments(
     spec: RunSpec, scratch: Path, vllm_length: int | None, stop_ids: frozenset[int], revision: str | None
 ) -> GRPOConfig:
-    vllm = vllm_length is not None
     loads_a_reference = spec.tuning == "full" and spec.kl_weight
     return GRPOConfig(
         **training_arguments(spec, scratch, spec.updates_per_step),
@@ -55,11 +49,5 @@ def trl_arguments(
         beta=spec.kl_weight,
         temperature=spec.temperature,
         max_completion_length=spec.max_new_tokens,
-        generation_kwargs={"stop_token_ids": sorted(stop_ids)} if vllm else None,
-        use_vllm=vllm,
-        vllm_mode="colocate",
-        vllm_max_model_length=vllm_length,
-        vllm_gpu_memory_utilization=spec.vllm_memory_share,
-        vllm_enable_sleep_mode=spec.vllm_sleep and torch.cuda.is_available(),
-        vllm_importance_sampling_correction=False,  # The pipeline applies it, where the loss does not.
+        **vllm_arguments(spec, vllm_length, stop_ids),
     )

@@ -12,7 +12,7 @@ from workers.engine.prompts import FittedExamples
 from workers.engine.sampler_choice import choose_sampler
 from workers.engine.trainer import PipelineTrainer, Steps
 from workers.engine.transformers_sampler import TransformersSampler
-from workers.engine.vllm_sampler import VllmSampler
+from workers.engine.vllm_setup import vllm_sampler
 from workers.events import Activity, Notice
 from workers.folder import RunFolder
 from workers.pipeline import Pipeline
@@ -54,7 +54,7 @@ def assemble(
     trainer = make_trainer(model, loaded.tokenizer, arguments, pipeline, steps)
     sampler: Sampler
     if trainer.use_vllm:
-        sampler = VllmSampler(trainer.vllm_generation, weights_version=lambda: trainer.state.global_step)
+        sampler = vllm_sampler(trainer)
     else:
         sampler = TransformersSampler(
             trainer.language_model,

@@ -1,7 +1,7 @@
 """The model as rollout strategies see it: a chat format in front of whichever sampler is in use."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,9 +19,18 @@ class Sample:
     logprobs: list[float]
 
 
+# Hears of a request, by its place, as soon as its sample is whole.
+Finishing = Callable[[int, Sample], None]
+
+
 class Sampler(Protocol):
-    def sample(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Sample]:
-        """A continuation of each request, in order, from the trainer's current weights. Temperature 0 is greedy."""
+    def sample(
+        self, requests: Sequence[Request], temperature: float, seed: int, finishing: Finishing | None = None
+    ) -> list[Sample]:
+        """A continuation of each request, in order, from the trainer's current weights. Temperature 0 is greedy.
+
+        `finishing` is called on the caller's thread, at most once a request. A sampler may leave some or all untold.
+        """
 
 
 class ModelPolicy:

@@ -17,8 +17,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, PrinterCallba
 from trl import GRPOConfig, GRPOTrainer
 
 from workers.engine.architectures import shareable_length
-from workers.engine.arguments import lora_config
+from workers.engine.forward import prepare_layers, score_tokens
 from workers.engine.packing import Limits, MicroBatch, pack
+from workers.engine.tuning import lora_config
 from workers.failure import diverged
 from workers.pipeline import Batch, Lesson, Pipeline, Share, kl_estimate
 from workers.spec import RunSpec
@@ -66,6 +67,7 @@ class PipelineTrainer(GRPOTrainer):
             reward_funcs=lambda **_: [],
         )
         self.remove_callback(PrinterCallback)
+        prepare_layers(self.language_model, spec)
         if self.ref_model is not None:  # TRL loads it by name, which leaves out any adapters that were merged in.
             self.ref_model.load_state_dict(model.state_dict())
 
@@ -168,17 +170,8 @@ class PipelineTrainer(GRPOTrainer):
             return micro_batch.by_rollout(self._forward(self.model, self.language_model, micro_batch).log_probs)
 
     def _forward(self, model: torch.nn.Module, inner: PreTrainedModel, micro_batch: MicroBatch) -> Any:
-        """Each completion token's log-probability and entropy, through TRL's chunked output layer."""
-
-        def keep_predictors(_module: Any, _inputs: Any, output: Any) -> None:
-            # The output layer then runs only where a token is predicted, and for each completion at a prompt's end.
-            output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[micro_batch.predictors_N][None]
-
-        inputs = {"input_ids": micro_batch.token_ids_RL}
-        if (mask := micro_batch.attention_mask(inner.dtype)) is not None:
-            inputs |= {"attention_mask": mask, "position_ids": micro_batch.positions_RL}
-        with inner.base_model.register_forward_hook(keep_predictors), self.accelerator.autocast():
-            return model(**inputs, shift_labels=micro_batch.targets_N[None], fused_lm_head=True)
+        with self.accelerator.autocast():
+            return score_tokens(model, inner, micro_batch, self.spec.temperature)
 
     def _get_grad_norm(self, model: torch.nn.Module, grad_norm: Any = None) -> Any:
         grad_norm = super()._get_grad_norm(model, grad_norm)

@@ -1,5 +1,6 @@
 """Samples from the trainer's own model, so its weights are never stale."""
 
+import random
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
@@ -9,9 +10,9 @@ from transformers import DynamicCache, GenerationConfig, LogitsProcessorList, Pr
 
 from workers.engine.architectures import has_plain_attention
 from workers.engine.decoding_attention import decoding_attention
-from workers.engine.policy import Sample
+from workers.engine.policy import Finishing, Sample
 from workers.failure import diverged
-from workers.types import Request
+from workers.types import Request, seeded
 
 # Prompts are prefilled together only while padding them to the longest stays under this many tokens.
 _PREFILL_TOKENS = 16_384
@@ -33,24 +34,30 @@ class TransformersSampler:
         self._batch_size = batch_size
         self._autocast = autocast
 
-    def sample(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Sample]:
+    def sample(
+        self, requests: Sequence[Request], temperature: float, seed: int, finishing: Finishing | None = None
+    ) -> list[Sample]:
         samples = [Sample([], []) for _ in requests]
-        self.sample_into(samples, requests, temperature, seed)
+        self.sample_into(samples, requests, temperature, seed, finishing)
         return samples
 
     def sample_into(
-        self, samples: Sequence[Sample], requests: Sequence[Request], temperature: float, seed: int
+        self,
+        samples: Sequence[Sample],
+        requests: Sequence[Request],
+        temperature: float,
+        seed: int,
+        finishing: Finishing | None = None,
     ) -> None:
         """For a caller that reads the samples between tokens, as they grow."""
-        generator = torch.Generator(self._model.device).manual_seed(seed)
+        requests = seeded(requests, seed)
         decode = self._decode_sharing_prompts if has_plain_attention(self._model) else self._decode_with_generate
         was_training = self._model.training
         self._model.eval()
         try:
             with torch.no_grad(), self._autocast():
                 for batch in self._batches(requests):
-                    chosen = [requests[index] for index in batch]
-                    decode(_Draws(chosen, [samples[index] for index in batch], self._stop_ids, temperature, generator))
+                    decode(_Draws(batch, requests, samples, self._stop_ids, temperature, finishing))
         finally:
             self._model.train(was_training)
 
@@ -136,17 +143,20 @@ class _Draws:
 
     def __init__(
         self,
+        places: Sequence[int],
         requests: Sequence[Request],
         samples: Sequence[Sample],
         stop_ids: frozenset[int],
         temperature: float,
-        generator: torch.Generator,
+        finishing: Finishing | None,
     ) -> None:
-        self.requests = requests
-        self._samples = samples
+        self.requests = [requests[place] for place in places]
+        self._samples = [samples[place] for place in places]
+        self._places = places
+        self._finishing = finishing
         self._stop_ids = stop_ids
-        self._temperatures = [request.temperature_or(temperature) for request in requests]
-        self._generator = generator
+        self._temperatures = [request.temperature_or(temperature) for request in self.requests]
+        self._randoms = [random.Random(request.seed) for request in self.requests]
 
     def finished(self, index: int) -> bool:
         token_ids = self._samples[index].token_ids
@@ -160,7 +170,7 @@ class _Draws:
         if any(temperatures):
             # One uniform number a row; torch.multinomial draws one for every word in the vocabulary.
             cumulative_BV = logprobs_BV.exp().cumsum(-1)
-            uniform_B1 = torch.rand(len(indices), 1, generator=self._generator, device=logits_BV.device)
+            uniform_B1 = torch.tensor([[self._randoms[index].random()] for index in indices], device=logits_BV.device)
             tokens_B1 = torch.searchsorted(cumulative_BV, (1 - uniform_B1) * cumulative_BV[:, -1:])
             tokens_B1 = tokens_B1.clamp(max=logits_BV.shape[1] - 1)
             if greedy := [row for row, temperature in enumerate(temperatures) if not temperature]:
@@ -174,4 +184,6 @@ class _Draws:
             if not self.finished(index):
                 self._samples[index].token_ids.append(token)
                 self._samples[index].logprobs.append(logprob)
+                if self._finishing and self.finished(index):
+                    self._finishing(self._places[index], self._samples[index])
         return tokens_B1[:, 0]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from transformers import set_seed
 from trl.generation.vllm_generation import VLLMGeneration
 
-from workers.engine.policy import Sample
+from workers.engine.policy import Finishing, Sample
 from workers.failure import diverged
 from workers.types import Request
 
@@ -16,7 +16,9 @@ class VllmSampler:
         self._weights_version = weights_version
         self._synced_version: int | None = None
 
-    def sample(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Sample]:
+    def sample(
+        self, requests: Sequence[Request], temperature: float, seed: int, finishing: Finishing | None = None
+    ) -> list[Sample]:
         if self._synced_version != self._weights_version():
             self._generation.sync_weights()
             self._synced_version = self._weights_version()

@@ -16,6 +16,7 @@ _OF_TRAINING = frozenset(
     {"recipe", "steps", "tuning", "learning_rate", "schedule", "warmup_steps", "lora_rank", "lora_alpha"}
     | {"max_grad_norm", "eval_every", "checkpoint_every", "checkpoints_kept", "gradient_checkpointing"}
     | {"micro_batch_tokens", "share_prompts", "samples_per_prompt", "temperature", "keep_best", "report_to"}
+    | {"layers", "quantisation", "devices", "parallelism", "sampler_devices"}
 )
 
 

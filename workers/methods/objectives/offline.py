@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Training samples nothing, and held-out answers are greedy and come from the transformers sampler.
 _OF_SAMPLING = frozenset(
     {"samples_per_prompt", "temperature", "groups_kept", "max_unscored_share", "audit_window"}
-    | {"sampler", "vllm_memory_share", "vllm_sleep"}
+    | {"sampler", "sampler_devices", "vllm_memory_share", "vllm_sleep"}
 )
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 # The settings and slots that only GRPO reads.
 GRPO_ONLY = frozenset(
     {"curriculum", "rollouts", "environment", "filters", "advantage", "shapers", "credit", "loss"}
-    | {"max_refills", "averaging", "updates_per_step", "kl_weight", "kl_every", "pause_on_alert"}
+    | {"max_refills", "averaging", "updates_per_step", "kl_weight", "kl_every", "pause_on_alert", "overlap"}
     | {"gameable_column", "compliance_term", "exploitation_term"}
 )
 
