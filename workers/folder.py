@@ -19,6 +19,7 @@ from workers.journal import Journal
 from workers.spec import RunSpec
 
 _STATE_FILE = "gradeloop.json"
+_LIMITS = TypeAdapter(dict[str, int])
 
 
 class Job(BaseModel):
@@ -58,6 +59,7 @@ class RunFolder:
         # What the run made, where its last checkpoint cannot be used as it stands.
         self.model_path = path / "model"
         self._job_path = path / "spec.json"
+        self._limits_path = path / "memory-limits.json"
 
     def prepare(self, job: Job, train: Path, held_out: Path | None) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -89,6 +91,13 @@ class RunFolder:
         except (OSError, ValueError) as error:
             cause = " ".join(str(error).split())[:300]
             raise Refusal(f"The engine cannot read the reward in rewards/{switch}.json: {cause}") from None
+
+    def memory_limits(self) -> dict[str, int]:
+        """Settings that were lowered for lack of memory."""
+        return _LIMITS.validate_json(self._limits_path.read_bytes()) if self._limits_path.is_file() else {}
+
+    def write_memory_limits(self, limits: dict[str, int]) -> None:
+        _replace(self._limits_path, _LIMITS.dump_json(limits).decode())
 
     def attempt_path(self, attempt: int) -> Path:
         return self.path / "attempts" / str(attempt)

@@ -24,6 +24,7 @@ from workers.folder import RunFolder, Standing
 from workers.holds import hold_models, release_models
 from workers.journal import Journal
 from workers.lineage import lineage
+from workers.memory_limits import within_limits
 from workers.pipeline import Pipeline
 from workers.records import sample_groups, write_trace
 from workers.types import Group, Policy
@@ -40,7 +41,7 @@ class ToldToStop(Exception):
 class Course(ABC):
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         self._job = folder.job()
-        self._spec = self._job.spec
+        self._spec = within_limits(folder, self._job.spec)
         self._folder = folder
         self._number = number
         self._events = events
