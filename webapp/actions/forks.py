@@ -8,6 +8,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from rewards.refusals import Refusal, validated
+from webapp.actions.chart_summaries import copy_summaries
 from webapp.actions.checkpoints import hold_foundations
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.models import RewardVersion, Run, User
@@ -105,6 +106,7 @@ def _copy_history(parent: Run, fork: Run) -> None:
             for row in rows.filter(step__lte=fork.step).values()
         )
         rows.model.objects.bulk_create(copies, batch_size=500)
+    copy_summaries(parent, fork)
 
 
 def _pin_rewards(parent: Run, fork: Run, version: RewardVersion) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from webapp.actions.attempts import holding
+from webapp.actions.chart_summaries import forget_since, summarise_since
 from webapp.actions.notifications import wake_pages
 from webapp.actions.switch_outcomes import record_switch
 from webapp.models import Attempt, Group, Rollout, Run, Split
@@ -28,6 +29,7 @@ def record_event(holder: Attempt, source: Attempt, number: int, event: Event) ->
         if not Attempt.objects.filter(pk=source.pk, events_read__lt=number).update(events_read=number):
             return
         run.sequence += 1
+        step_before, notices_before = run.step, len(run.notices)
         match event:
             case Activity():
                 run.activity = storable(event.text)
@@ -52,7 +54,10 @@ def record_event(holder: Attempt, source: Attempt, number: int, event: Event) ->
                 run.interruptions = 0
             case BestChanged():
                 _record_kept(run, event)
-        run.save(update_fields=["sequence", "step", "activity", "notices", "interruptions"])
+        if run.step > step_before:
+            summarise_since(run, step_before)
+        noticed = ["notices"] if len(run.notices) > notices_before else []
+        run.save(update_fields=["sequence", "step", "activity", "interruptions", *noticed])
         wake_pages(run.pk)
 
 
@@ -66,7 +71,9 @@ def _rewind(run: Run, step: int) -> None:
     """Steps after the checkpoint are about to be done again, and each counts once."""
     run.metrics.filter(step__gt=step).delete()
     run.held_out_scores.filter(step__gt=step).delete()
-    run.groups.filter(step__gt=step).update(superseded=True)
+    forget_since(run, step)
+    # Naming the splits lets the index find the steps.
+    run.groups.filter(split__in=Split.values, step__gt=step).update(superseded=True)
     run.step, run.activity = step, ""
 
 
@@ -82,6 +89,9 @@ def _record_evaluation(run: Run, event: Evaluated) -> None:
     run.held_out_scores.update_or_create(step=event.step, defaults=score)
     run.groups.filter(step=event.step, split=Split.HELD_OUT).update(superseded=True)
     _store_groups(run, event.step, Split.HELD_OUT, event.groups, version_id)
+    if event.step < run.step:  # Its step has been summarised, and sent to open pages.
+        summarise_since(run, event.step)
+        run.metrics.filter(step=max(event.step, 1)).update(sequence=run.sequence)
     run.activity = ""
 
 
@@ -90,16 +100,18 @@ def _version_id(run: Run, event: StepDone | Evaluated) -> int | None:
 
 
 def _store_groups(run: Run, step: int, split: Split, records: Sequence[GroupRecord], version_id: int | None) -> None:
-    rollouts = []
+    groups, rollouts = [], []
     for record in records:
         values: dict[str, Any] = storable(record.model_dump(mode="json"))
         stored = values.pop("rollouts")
         prompt_text = "\n".join(message["content"] for message in values["prompt"])
-        group = Group.objects.create(
+        group = Group(
             run=run, step=step, split=split, prompt_text=prompt_text, reward_version_id=version_id, **values
         )
+        groups.append(group)
         for position, rollout in enumerate(stored):
             # A list, because PostgreSQL does not keep the order of an object's keys.
             rollout["terms"] = [{"name": name, **score} for name, score in rollout["terms"].items()]
             rollouts.append(Rollout(group=group, position=position, **rollout))
+    Group.objects.bulk_create(groups)
     Rollout.objects.bulk_create(rollouts)
