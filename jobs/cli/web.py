@@ -1,14 +1,19 @@
 import argparse
+import gc
+import socket
 
 import uvicorn
 from django.conf import settings
+from django.urls import reverse
 
 from jobs.cli.address import host_names, listen
 from jobs.cli.startup import set_up
+from webapp.pooled import share_connections
 
 
 def run(arguments: argparse.Namespace) -> int:
     set_up()
+    share_connections()
     settings.ALLOWED_HOSTS += host_names(arguments.host)
     # No access log: it would hold the tokens of sign-in links and invitations.
     config = uvicorn.Config(
@@ -20,5 +25,11 @@ def run(arguments: argparse.Namespace) -> int:
         timeout_graceful_shutdown=3,
         ws_max_size=4096,
     )
-    uvicorn.Server(config).run(sockets=[listen(arguments.host, arguments.port)])
+    listener = listen(arguments.host, arguments.port)
+    # asyncio does not do this for a socket that it is given, and a body would wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    reverse("home")  # Imports every view.
+    gc.collect()
+    gc.freeze()  # Or each full collection would stall all requests to look through the modules again.
+    uvicorn.Server(config).run(sockets=[listener])
     return 0

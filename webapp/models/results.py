@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from rewards.types import Example
+from webapp.models.copied import CopiedBoolean, CopiedInteger, CopiedText
 from webapp.models.rewards import RewardVersion
 
 
@@ -89,7 +90,10 @@ class Group(models.Model):
 
     class Meta:
         ordering = ["pk"]
-        indexes = [models.Index(fields=["run", "split", "step"])]
+        indexes = [
+            models.Index(fields=["run", "split", "step"]),
+            models.Index(fields=["run", "id"], condition=models.Q(superseded=True), name="superseded_groups"),
+        ]
 
     def __str__(self) -> str:
         return f"Group at step {self.step} of run {self.run_id}"
@@ -104,6 +108,14 @@ class Group(models.Model):
     def example(self) -> Example:
         """Its row of the dataset, as rewards may read it."""
         return self.run.examples(self.split)[self.example_index]
+
+
+def _browsing_index(name: str, *first: str, only: models.Q | None = None) -> models.Index:
+    """In one of the rollout browser's orders. It ends with all that is filtered by, so that no row need be read."""
+    order = ["group_run_id", *first, "-group_step", "-group", "position"]
+    filtered = ["reward", "advantage", "truncated", "group_tied", "group_split", "token_count", "id"]
+    rest = [field for field in filtered if field not in order and f"-{field}" not in order]
+    return models.Index(fields=order + rest, condition=only, name=name)
 
 
 class Rollout(models.Model):
@@ -122,9 +134,22 @@ class Rollout(models.Model):
     weight_version = models.PositiveIntegerField(
         null=True, help_text="Steps that had trained the weights that wrote it."
     )
+    group_run_id = CopiedInteger(null=True)
+    group_step = CopiedInteger(null=True)
+    group_split = CopiedText(null=True)
+    group_tied = CopiedBoolean(null=True)
 
     class Meta:
         ordering = ["position"]
+        indexes = [
+            _browsing_index("newest_rollouts"),
+            _browsing_index("best_rollouts", "-reward"),
+            _browsing_index("worst_rollouts", "reward"),
+            _browsing_index("longest_rollouts", "-token_count"),
+            _browsing_index("truncated_rollouts", only=models.Q(truncated=True)),
+            _browsing_index("unscored_rollouts", only=models.Q(reward=None)),
+            _browsing_index("held_out_rollouts", only=models.Q(group_split="held_out")),
+        ]
 
     def __str__(self) -> str:
         return f"Rollout {self.position + 1} of group {self.group_id}"
