@@ -11,6 +11,12 @@ from workers.engine.loading import context_length
 from workers.failure import RunFailure
 from workers.spec import RunSpec
 
+_WITHOUT_A_SERVER = "Clone it with “Devices for a vLLM server” at 0 and the sampler set to auto."
+_FULL_SIZE_COPY = (
+    "vLLM holds its own copy of the model at full size, so four bits save memory only in the trainer. "
+    "If that copy does not fit, clone the run with the sampler set to transformers."
+)
+
 
 @dataclass(frozen=True)
 class SamplerChoice:
@@ -19,16 +25,28 @@ class SamplerChoice:
 
 
 def choose_sampler(spec: RunSpec, model: PreTrainedModel, longest_prompt: int) -> SamplerChoice:
-    if spec.sampler == "transformers" or (spec.sampler == "auto" and not torch.cuda.is_available()):
+    has_server = bool(spec.used("sampler_devices"))
+    if spec.sampler == "transformers" or (spec.sampler == "auto" and not (has_server or torch.cuda.is_available())):
         return SamplerChoice()
     needed = longest_prompt + spec.max_new_tokens
     if obstacle := _vllm_obstacle(model, needed):
+        if has_server:  # Falling back would leave its devices idle for the whole run.
+            raise RunFailure(f"The run asks for a server of vLLM, {obstacle}.", _WITHOUT_A_SERVER)
         if spec.sampler == "vllm":
             raise RunFailure(f"The run asks for vLLM, {obstacle}.", "Clone it with the sampler set to auto.")
         return SamplerChoice(notice=f"Sampling is slow without vLLM, {obstacle}.")
+    if has_server and not _can_send_weights():
+        reason = "A vLLM server takes its weights from an NVIDIA GPU, and this worker has none that torch can use."
+        raise RunFailure(reason, _WITHOUT_A_SERVER)
     # vLLM reserves memory by length, so it gets what this run needs, with room for prompts that went unmeasured.
     limits = (needed + longest_prompt, context_length(model), longrope_threshold(model))
-    return SamplerChoice(vllm_length=min(limit for limit in limits if limit))
+    notice = _FULL_SIZE_COPY if spec.used("quantisation") != "none" else ""
+    return SamplerChoice(min(limit for limit in limits if limit), notice)
+
+
+def _can_send_weights() -> bool:
+    """TRL sends them by NCCL alone."""
+    return torch.cuda.is_available()
 
 
 def _vllm_obstacle(model: PreTrainedModel, needed: int) -> str | None:

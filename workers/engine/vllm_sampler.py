@@ -1,51 +1,93 @@
 """Samples from a vLLM engine that shares the trainer's GPU. TRL starts it and copies weights into it."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import Any
 
-from transformers import set_seed
-from trl.generation.vllm_generation import VLLMGeneration
+from trl.generation.vllm_generation import VLLMGeneration, empty_cache
 
 from workers.engine.policy import Finishing, Sample
 from workers.failure import diverged
-from workers.types import Request
+from workers.types import Request, seeded
+
+Finished = Generator[tuple[int, Sample], None, None]
 
 
 class VllmSampler:
+    """TRL's own `generate` takes one temperature a call and no seeds, and sleeps after each call. So it is not used."""
+
+    is_shared = False  # Whether one vLLM samples for all ranks. If so, only rank 0 may call `sample`.
+
     def __init__(self, generation: VLLMGeneration, weights_version: Callable[[], int]) -> None:
         self._generation = generation
         self._weights_version = weights_version
         self._synced_version: int | None = None
 
+    def sync(self) -> None:
+        """Brings vLLM up to the trainer's weights, if it is behind or asleep.
+
+        Sharded weights are gathered, so with several ranks all must call this before any calls `sample`.
+        """
+        if self._synced_version != self._weights_version():
+            self._send_weights()
+            self._synced_version = self._weights_version()
+
+    def sleep(self) -> None:
+        """Frees vLLM's memory, if the run asks for that. Its weights are discarded, and the next sync wakes it."""
+        if self._generation.enable_sleep_mode and self._synced_version is not None:
+            self._generation.llm.sleep(level=2)
+            self._synced_version = None
+
     def sample(
         self, requests: Sequence[Request], temperature: float, seed: int, finishing: Finishing | None = None
     ) -> list[Sample]:
-        if self._synced_version != self._weights_version():
-            self._generation.sync_weights()
-            self._synced_version = self._weights_version()
-
-        set_seed(seed)
-        # TRL's sampler takes one temperature a call.
-        places: dict[float, list[int]] = {}
-        for at, request in enumerate(requests):
-            places.setdefault(request.temperature_or(temperature), []).append(at)
+        self.sync()
         samples: dict[int, Sample] = {}
-        for each, chosen in places.items():
-            samples.update(zip(chosen, self._sample_at([requests[at] for at in chosen], each), strict=True))
-        return [samples[at] for at in range(len(requests))]
+        with closing(self._as_they_finish(seeded(requests, seed), temperature)) as finished:
+            for place, sample in finished:
+                samples[place] = sample
+                if finishing:
+                    finishing(place, sample)
+        return [samples[place] for place in range(len(requests))]
 
-    def _sample_at(self, requests: Sequence[Request], temperature: float) -> list[Sample]:
+    def _send_weights(self) -> None:
         generation = self._generation
-        generation.temperature = temperature
-        generation.max_completion_length = max(request.max_new_tokens for request in requests)
-        prompts = [list(request.token_ids) for request in requests]
-        _, completions, logprobs, _, _ = generation.generate(prompts, images=None, num_generations=1)
-        # TRL gives None where vLLM's log-probability was NaN.
-        if any(candidates[0] is None for token_logprobs in logprobs for candidates in token_logprobs):
-            raise diverged("The model's output")
-        return [
-            Sample(
-                list(token_ids[: request.max_new_tokens]),
-                [candidates[0] for candidates in token_logprobs[: request.max_new_tokens]],
-            )
-            for request, token_ids, token_logprobs in zip(requests, completions, logprobs, strict=True)
-        ]
+        generation.sync_weights()  # It wakes the weights' memory first. The cache comes last, to keep the peak low.
+        if generation.enable_sleep_mode:
+            empty_cache()
+            generation.llm.wake_up(tags=["kv_cache"])
+
+    def _as_they_finish(self, requests: Sequence[Request], temperature: float) -> Finished:
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        llm = self._generation.llm
+        engine = llm.llm_engine
+        waiting = {str(next(llm.request_counter)): place for place in range(len(requests))}
+        reading = {"logprobs": 0, "detokenize": False, "output_kind": RequestOutputKind.FINAL_ONLY}
+        try:
+            for name, request in zip(waiting, requests, strict=True):
+                settings = SamplingParams(**self._settings(request, temperature), **reading)
+                engine.add_request(name, {"prompt_token_ids": list(request.token_ids)}, settings)
+            while engine.has_unfinished_requests():
+                for output in engine.step():
+                    if output.finished:
+                        reply = output.outputs[0]
+                        logprobs = [
+                            of[token].logprob for token, of in zip(reply.token_ids, reply.logprobs, strict=True)
+                        ]
+                        yield waiting.pop(output.request_id), checked_sample(reply.token_ids, logprobs)
+        finally:
+            if waiting:
+                engine.abort_request(list(waiting))
+
+    def _settings(self, request: Request, temperature: float) -> dict[str, Any]:
+        own = {"temperature": request.temperature_or(temperature), "max_tokens": request.max_new_tokens}
+        return {**self._generation.generation_kwargs, **own, "seed": request.seed}
+
+
+def checked_sample(token_ids: Sequence[int], logprobs: Sequence[float | None]) -> Sample:
+    numbers = [logprob for logprob in logprobs if logprob is not None and not math.isnan(logprob)]
+    if len(numbers) < len(logprobs):
+        raise diverged("The model's output")
+    return Sample(list(token_ids), numbers)
