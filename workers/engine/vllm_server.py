@@ -91,9 +91,9 @@ def free_port() -> int:
 
 def _keep_to_loopback() -> None:
     """TRL's client would go through any proxy that is set, and meet the server's workers on the host's address."""
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")  # noqa: SIM112
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     if direct != "*":
-        os.environ["no_proxy"] = f"{direct},{_LOOPBACK}".lstrip(",")  # noqa: SIM112
+        os.environ["no_proxy"] = f"{direct},{_LOOPBACK}".lstrip(",")
     os.environ.setdefault("VLLM_HOST_IP", _LOOPBACK)
     os.environ.pop("VLLM_API_KEY", None)  # It is for some other server, and TRL's client sends none.
 

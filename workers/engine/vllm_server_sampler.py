@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import torch
-from requests.adapters import HTTPAdapter
 from trl.generation.vllm_generation import VLLMGeneration
 
 from workers.engine.vllm_sampler import Finished, VllmSampler, checked_sample
@@ -22,6 +21,8 @@ class ServerSampler(VllmSampler):
         super().__init__(generation, weights_version)
         self._server = server
         if server:
+            from requests.adapters import HTTPAdapter  # It comes with vLLM.
+
             # TRL's own would retry a dead server for a minute, and repeat a sync that nobody is sending any more.
             generation.vllm_client.session.mount("http://", HTTPAdapter(pool_maxsize=server.capacity))
 
