@@ -5,17 +5,23 @@ import threading
 
 from django.db import close_old_connections
 
+from jobs.pacing import Pace
 from webapp.actions.alerts import check_due_audits
 
 logger = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 0.5
+# Busy experts would otherwise keep it checking a long run without a break.
+_SHARE_OF_TIME = 0.1
 
 
 def check_audits_until(shutting_down: threading.Event) -> None:
+    pace = Pace(_SHARE_OF_TIME)
     while not shutting_down.wait(_EVERY_SECONDS):
         try:
-            check_due_audits()
+            if pace.is_due:
+                with pace.turn():
+                    check_due_audits()
         except Exception:
             logger.exception("Could not look for audits to check. Trying again.")
             close_old_connections()

@@ -4,16 +4,16 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from functools import partial
 
 from django.conf import settings
 
+from jobs.pacing import Pace
 from webapp.actions.alerts import check_audit
 from webapp.actions.checkpoints import settle_holds
 from webapp.actions.filling import fill_queues
 from webapp.actions.run_events import record_event
 from webapp.models import Attempt, Run
-from workers.events import CheckpointSaved, Event, Started, StepDone
+from workers.events import CheckpointSaved, Event, Finished, Started, StepDone
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,9 @@ Listener = Callable[[Event], None]
 
 # A queue that is new to a long run has every step to read, and the lease is not renewed meanwhile.
 _AUDIT_SHARE_OF_LEASE = 0.2
+_AUDIT_SHARE_OF_TIME = 0.003
+# Against hidden references any step may raise an alert, and in a short run a few steps' delay would matter.
+_STEPS_ALWAYS_CHECKED = 100
 
 
 class Ingest:
@@ -30,6 +33,8 @@ class Ingest:
         self._listener = listener
         self._events = holder.run.folder.events(source.number)
         self._read = source.events_read
+        self._audit_pace = Pace(_AUDIT_SHARE_OF_TIME)
+        self._audit_is_behind = False
 
     def catch_up(self, seconds: float = math.inf) -> bool:
         """False if it ran out of time, which may leave some events for the next call."""
@@ -44,7 +49,12 @@ class Ingest:
                     break
             # Once for them all, or an engine with quick steps would get ever further ahead.
             if any(isinstance(event, StepDone) for event in recorded):
-                _review(self._holder.run_id)
+                _fill_queues(self._holder.run_id)
+                self._audit_is_behind = True
+            if self._audit_is_behind and (self._audit_pace.is_due or any(map(self._cannot_wait, recorded))):
+                with self._audit_pace.turn():
+                    _check_audit(self._holder.run_id)
+                self._audit_is_behind = False
             if any(isinstance(event, Started | CheckpointSaved) for event in recorded):
                 _before_the_next_pruning(self._holder.run)
         finally:
@@ -52,6 +62,10 @@ class Ingest:
                 for event in recorded:
                     self._listener(event)
         return in_time
+
+    def _cannot_wait(self, event: Event) -> bool:
+        is_early = isinstance(event, StepDone) and event.step <= _STEPS_ALWAYS_CHECKED
+        return isinstance(event, Finished) or (is_early and bool(self._holder.run.definition.get("hidden_reference")))
 
 
 def ingest_leftovers(holder: Attempt) -> None:
@@ -71,14 +85,16 @@ def _before_the_next_pruning(run: Run) -> None:
         logger.exception("Could not settle which checkpoints of run %d are needed", run.pk)
 
 
-def _review(run_id: int) -> None:
+def _fill_queues(run_id: int) -> None:
     """A fault here must not end the training, and the next step makes up for it."""
-    seconds = _AUDIT_SHARE_OF_LEASE * settings.ENV.lease_seconds
-    for doing, follow_up in (
-        ("fill the queues", partial(fill_queues, run_id)),
-        ("check the audit", partial(check_audit, run_id, seconds)),
-    ):
-        try:
-            follow_up()
-        except Exception:
-            logger.exception("Could not %s of run %d", doing, run_id)
+    try:
+        fill_queues(run_id)
+    except Exception:
+        logger.exception("Could not fill the queues of run %d", run_id)
+
+
+def _check_audit(run_id: int) -> None:
+    try:
+        check_audit(run_id, _AUDIT_SHARE_OF_LEASE * settings.ENV.lease_seconds)
+    except Exception:
+        logger.exception("Could not check the audit of run %d", run_id)

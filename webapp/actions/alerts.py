@@ -64,7 +64,7 @@ def check_due_audits() -> None:
 
 
 def check_audit(run_id: int, seconds: float = math.inf) -> None:
-    """Called after each step is stored, outside any transaction. Any number may run at once.
+    """Called after steps are stored, outside any transaction. Any number may run at once.
 
     One that runs out of `seconds` while reading steps stays due, for the audit thread or the next step.
     """

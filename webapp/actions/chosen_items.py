@@ -9,6 +9,7 @@ from rewards.criteria import Criterion
 from rewards.refusals import Refusal
 from webapp.actions.alerts import labels_changed
 from webapp.actions.items import add_rollouts, add_texts
+from webapp.actions.stock import locked_queue, restock
 from webapp.models import Item, Queue, Rollout, Stream, User
 from webapp.queries.item_labels import readings_of
 from webapp.review.answers import Answers
@@ -35,8 +36,10 @@ def set_gold(item: Item, answers: Answers | None) -> None:
     """None makes it an ordinary item again."""
     if answers and not any(reading.answer for reading in readings_of(item, answers)):
         raise Refusal("Answer at least one question, so that there is something to check experts against.")
+    queue = locked_queue(item.queue_id)
     item.gold = answers and answers.as_stored()
     item.save(update_fields=["gold"])
+    restock(queue, [item.pk])
     labels_changed(item.queue)
 
 

@@ -11,9 +11,11 @@ from pydantic import BaseModel
 from webapp.actions.alerts import labels_changed
 from webapp.actions.errands import start_errand
 from webapp.actions.sampling import follow_budget, sample_next_steps
+from webapp.actions.stock import locked_queue, unstock
 from webapp.actions.targeting import Embedder, target_next_steps
-from webapp.models import Assignment, AssignmentState, ErrandState, Filling, Item, Label, Queue, QueueKind, Run
+from webapp.models import Assignment, AssignmentState, ErrandState, Filling, Label, Queue, QueueKind, Run
 from webapp.queries.assignments import BUDGETED, current_queues
+from webapp.queries.streams import superseded_items
 from webapp.queries.targeting import next_batch
 
 # Of each stream, so that neither a page nor the ingest of a run waits long. An errand does the rest.
@@ -77,17 +79,20 @@ def _sample(queue_id: int, run: Run) -> bool:
 
 def _drop_superseded(queue: Queue) -> None:
     """One that is in an expert's hands stays for now, so that their answers are not lost."""
+    if not (superseded := list(superseded_items(queue).filter(standing__labels=0).values_list("pk", flat=True))):
+        return
     in_hand = Q(lease_expires_at__gt=timezone.now()) | Q(draft__isnull=False)
     unwanted = queue.items.filter(
         ~Exists(Label.objects.filter(item=OuterRef("pk"))),
         ~Exists(Assignment.objects.filter(in_hand, item=OuterRef("pk"), state=AssignmentState.LEASED)),
         stream__in=BUDGETED,
-        group__superseded=True,
+        pk__in=superseded,
         gold__isnull=True,
     )
-    # Looked at again once locked, in case a label came in between.
-    if locked := list(Item.objects.filter(pk__in=unwanted).select_for_update().values_list("pk", flat=True)):
-        unwanted.filter(pk__in=locked).delete()
+    locked = locked_queue(queue.pk)  # So that no label or lease comes in between.
+    if item_ids := list(unwanted.values_list("pk", flat=True)):
+        unstock(locked, item_ids)
+        queue.items.filter(pk__in=item_ids).delete()
 
 
 @transaction.atomic

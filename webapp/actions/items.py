@@ -8,6 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from rewards.criteria import Criterion
+from webapp.actions.stock import locked_queue, recount, restock
 from webapp.models import Item, Queue, Reply, Rollout, RubricVersion, Stream
 from webapp.review.scores import rubric_term
 from webapp.text import storable
@@ -68,6 +69,7 @@ def add_questions(queue: Queue, questions: Sequence[Question]) -> list[Item]:
         for position, text in enumerate(question.replies)
     )
     Reply.objects.bulk_create(replies, _ROWS_A_QUERY)
+    recount(queue)
     return items
 
 
@@ -77,12 +79,13 @@ def _fingerprint(identity: Any) -> str:
 
 @transaction.atomic
 def _add(queue: Queue, identity: Any, replies: list[Reply], values: dict[str, Any]) -> tuple[Item, bool]:
-    fingerprint = _fingerprint(identity)
+    fingerprint, locked = _fingerprint(identity), locked_queue(queue.pk)
     item, is_new = Item.objects.get_or_create(queue=queue, fingerprint=fingerprint, defaults=storable(values))
     if is_new:
         for position, reply in enumerate(replies):
             reply.item, reply.position = item, position
         Reply.objects.bulk_create(replies)
+        restock(locked, [item.pk])
     return item, is_new
 
 

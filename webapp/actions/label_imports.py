@@ -12,6 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from webapp.actions.alerts import labels_changed
+from webapp.actions.stock import recount
 from webapp.models import Item, Label, LabelKind, Queue, QueueKind, Reply, RubricVersion, Run, Stream, User
 from webapp.queries.matching import matching_rollouts
 from webapp.review.answers import Answers
@@ -78,6 +79,7 @@ class LabelImport:
                 self._counts["changed"] += 1
         for number in sorted(rounds):
             self._counts["labels"] += len(Label.objects.bulk_create(rounds[number], _BATCH))
+        recount(queue)
         labels_changed(queue)
         return queue
 

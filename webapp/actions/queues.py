@@ -9,6 +9,7 @@ from rewards.refusals import Refusal
 from webapp.actions.alerts import labels_changed
 from webapp.actions.filling import fill_queue, locked_filling
 from webapp.actions.sampling import follow_budget, set_plan
+from webapp.actions.stock import recount
 from webapp.models import Filling, Queue, QueueKind, Run, Stream, User
 from webapp.queries.assignments import labels_to_finish
 from webapp.queries.queue_settings import check_queue, default_selectors
@@ -44,6 +45,8 @@ def change_queue(queue: Queue, name: str, questions: Questions, experts: Iterabl
         check_queue(queue, experts, before)
         queue.save()
         queue.experts.set(experts)
+        if before and before.overlap != queue.overlap:
+            recount(queue)
         if before is None or any(getattr(before, field) != getattr(queue, field) for field in _PACED_BY):
             run = Run.objects.filter(queues=queue).first()
             filling.last_step, filling.targeted_to = run.step if run and run.has_ended else 0, 0

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from webapp.actions.items import add_rollouts
+from webapp.actions.stock import locked_queue, restock
 from webapp.models import Filling, Item, Queue, Rollout, Run, Stream
 from webapp.queries.streams import allowance, planned_steps, training_groups
 from webapp.review import draws
@@ -63,4 +64,5 @@ def _sample_step(queue: Queue, run: Run, plan: Sequence[Draw], step: int, count:
         # To pass over what was queued for its content would bias the sample. A larger sample also raises the chances.
         if not is_new and (item.stream, item.probability) != (Stream.AUDIT, probability):
             Item.objects.filter(pk=item.pk).update(stream=Stream.AUDIT, **choice)
+            restock(locked_queue(queue.pk), [item.pk])
     return min(count, len(possible))

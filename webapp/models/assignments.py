@@ -1,9 +1,11 @@
 import uuid
+from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from webapp.models import stock  # noqa: F401 - registers its models
 from webapp.models.labels import Label, LabelKind
 
 
@@ -18,6 +20,9 @@ class Assignment(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     item = models.ForeignKey("Item", models.CASCADE, related_name="assignments")
+    queue = models.ForeignKey(
+        "Queue", models.CASCADE, null=True, db_index=False, related_name="+", help_text="Its item's, for the indexes."
+    )
     expert = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="assignments")
     is_repeat = models.BooleanField(default=False)
     order = models.JSONField(help_text="The replies' positions, in the order shown.")
@@ -31,9 +36,17 @@ class Assignment(models.Model):
     class Meta:
         ordering = ["created_at"]
         constraints = [models.UniqueConstraint(fields=["item", "expert", "is_repeat"], name="item_assigned_once")]
+        indexes = [
+            models.Index(fields=["queue", "expert", "state", "answered_at", "is_repeat"], name="experts_assignments"),
+            models.Index(fields=["queue"], condition=models.Q(state="leased"), name="leased_assignments"),
+        ]
 
     def __str__(self) -> str:
         return f"Item {self.item_id} for {self.expert}"
+
+    def save(self, *arguments: Any, **options: Any) -> None:
+        self.queue_id = self.item.queue_id
+        super().save(*arguments, **options)
 
     def get_absolute_url(self) -> str:
         return reverse("review_task", args=[self.pk])

@@ -108,6 +108,7 @@ class Item(models.Model):
     class Meta:
         ordering = ["pk"]
         constraints = [models.UniqueConstraint(fields=["queue", "fingerprint"], name="item_queued_once")]
+        indexes = [models.Index(fields=["queue"], condition=models.Q(gold__isnull=False), name="gold_items")]
 
     def __str__(self) -> str:
         return f"Item {self.pk}"

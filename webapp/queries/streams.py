@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 
-from webapp.models import Filling, Group, Queue, Run, Split, Stream
+from webapp.models import Filling, Group, Item, Queue, Run, Split, Stream
 from webapp.queries.assignments import BUDGETED
 from webapp.review.draws import Draw, chance_at, replies_in
 from webapp.statistics.audit_curve import window_size
@@ -32,12 +32,19 @@ def planned_steps(run: Run, filling: Filling) -> range:
     return range(first, max(run.step if ended_early else run.spec.steps, first) + 1)
 
 
+def items_held(queue: Queue) -> Counter[str]:
+    """By stream."""
+    return Counter(dict(queue.stocks.values_list("stream", "items")))
+
+
+def superseded_items(queue: Queue) -> QuerySet[Item]:
+    """Those of steps that were done again. Naming the run lets the database start from its few such groups."""
+    return queue.items.filter(group__run=queue.run_id, group__superseded=True).order_by()
+
+
 def allowance(queue: Queue, filling: Filling) -> Allowance:
-    held = queue.items.aggregate(
-        audit=Count("pk", filter=Q(stream=Stream.AUDIT)),
-        targeted=Count("pk", filter=Q(stream=Stream.TARGETED)),
-        superseded=Count("pk", filter=Q(stream=Stream.AUDIT, group__superseded=True)),
-    )
+    held = items_held(queue)
+    held["superseded"] = superseded_items(queue).filter(stream=Stream.AUDIT).count()
     total = queue.budget // queue.overlap
     extra = min(sum(draw.count for draw in filling.draws if draw.extra), total)
     audit = min(extra + round((total - extra) * queue.audit_share), total - held["targeted"])

@@ -21,8 +21,12 @@ def assignments_of(expert: User) -> QuerySet[Assignment]:
 
 def answered_by(expert: User) -> QuerySet[Assignment]:
     """Latest first. Once an item has come back as a repeat, the first answer is out of reach."""
+    return _answered(assignments_of(expert).filter(item__queue__archived=False), expert)
+
+
+def _answered(assignments: QuerySet[Assignment], expert: User) -> QuerySet[Assignment]:
     repeats = Assignment.objects.filter(item=OuterRef("item"), expert=expert, is_repeat=True)
-    done = assignments_of(expert).filter(state=AssignmentState.DONE, item__queue__archived=False)
+    done = assignments.filter(state=AssignmentState.DONE)
     return done.exclude(Exists(repeats), is_repeat=False).order_by("-answered_at")
 
 
@@ -34,7 +38,7 @@ def has_come_back(assignment: Assignment) -> bool:
 
 def undo_target(expert: User, queue: Queue, shown: Assignment | None = None) -> Assignment | None:
     """The label before the one on show, or else the latest."""
-    answered = answered_by(expert).filter(item__queue=queue).prefetch_related(None)
+    answered = _answered(Assignment.objects.filter(queue=queue, expert=expert), expert)
     return (answered.filter(answered_at__lt=shown.answered_at) if shown and shown.answered_at else answered).first()
 
 

@@ -99,9 +99,9 @@ def _go_on(request: SignedInRequest, queue: Queue, news: str = "") -> HttpRespon
         return _closed(request, queue)
     if request.method == "POST" and not request.htmx:
         return redirect("review_next", queue.pk)
-    if assignment := assignments.next_assignment(queue, request.user):
-        return _show(request, assignment, news=news) if request.htmx else redirect(assignment)
-    outlook = Outlook(queue, request.user)
+    assignment, outlook = assignments.serve(queue, request.user)
+    if assignment:
+        return _show(request, assignment, news=news, outlook=outlook) if request.htmx else redirect(assignment)
     state = f"{outlook.more_may_come:d}-{outlook.skipped}"
     if outlook.sequel_may_come:
         state += f"-{outlook.sequel.pk if outlook.sequel else 0}"
@@ -113,7 +113,11 @@ def _go_on(request: SignedInRequest, queue: Queue, news: str = "") -> HttpRespon
 
 
 def _show(
-    request: SignedInRequest, assignment: Assignment, form: AnswersForm | None = None, news: str = ""
+    request: SignedInRequest,
+    assignment: Assignment,
+    form: AnswersForm | None = None,
+    news: str = "",
+    outlook: Outlook | None = None,
 ) -> HttpResponse:
     item, queue, label = assignment.item, assignment.item.queue, assignment.label()
     if form is None:
@@ -132,7 +136,7 @@ def _show(
         "scores": None if queue.blind else shown_scores(item, assignment.order),
         "submission": uuid4(),
         "seconds": form.data.get("seconds") or form.initial.get("seconds") or (label and label.seconds) or 0,
-        "outlook": Outlook(queue, request.user),
+        "outlook": outlook or Outlook(queue, request.user),
         "undo": undo_target(request.user, queue, assignment),
     }
     return _page(request, "review/_task.html", assignment.get_absolute_url(), queue, context)
