@@ -14,6 +14,15 @@ _UNITS: dict[Size, str] = {
 }
 
 
+class TooLargeToGoOn(Exception):
+    """Memory ran out where the work cannot be done again, so the next attempt is to take a smaller size."""
+
+    def __init__(self, size: Size, smaller: int) -> None:
+        super().__init__(f"Out of memory. The next attempt takes {smaller:,} {_UNITS[size]}.")
+        self.size = size
+        self.smaller = smaller
+
+
 def within_limits(folder: RunFolder, spec: RunSpec) -> RunSpec:
     recorded = folder.memory_limits()
     return spec.model_copy(

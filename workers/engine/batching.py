@@ -15,6 +15,7 @@ class Row:
     coefficient: float = 1.0
     weight: float = 1.0
     token_types: tuple[Sequence[int], ...] = ()  # For each reply, where an encoder tells the prompt from it.
+    reference: Sequence[float] = ()  # For each reply, its log-probability under a reference model, once scored.
 
     @property
     def length(self) -> int:

@@ -25,11 +25,15 @@ def divergence(
     student_logits_NV: Tensor,
     teacher_logits_NV: Tensor,
     own_tokens_N: Tensor | None,
-    generator: torch.Generator,
+    generator: torch.Generator | Tensor,
 ) -> Divergence:
-    """`own_tokens_N` are the rollouts' next tokens, where those are draws from this very student."""
+    """`own_tokens_N` are the rollouts' next tokens, where those are draws from this very student.
+
+    In place of a generator, a tensor gives each prefix its two uniform numbers.
+    """
     count, vocabulary = student_logits_NV.shape
-    uniforms_N2 = torch.rand(count, 2, generator=generator).to(student_logits_NV.device)
+    uniforms_N2 = generator if isinstance(generator, Tensor) else torch.rand(count, 2, generator=generator)
+    uniforms_N2 = uniforms_N2.to(student_logits_NV.device)
     if own_tokens_N is None:
         own_tokens_N = torch.full((count,), vocabulary, device=student_logits_NV.device)
     size = max(_LOGITS_AT_ONCE // vocabulary, 1)

@@ -9,6 +9,7 @@ _TRAINING_STACK = frozenset({"torch", "transformers", "trl", "peft", "datasets",
 # torch on the CPU, and vLLM, raise only general exception types for a lack of memory.
 _MEMORY_PHRASES = ("out of memory", "can't allocate memory", "cannot allocate memory", "bad_alloc")
 _VLLM_MEMORY_PHRASES = ("no available memory for the cache", "available kv cache memory", "free memory on device")
+_LOST_PHRASES = ("connection closed by peer", "connection reset by peer", "broken pipe", "remote process exited")
 
 
 def describe_failure(error: BaseException) -> RunFailure:
@@ -41,6 +42,19 @@ def resource_failure(error: BaseException) -> RunFailure | None:
         if getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "no space left on device" in text:
             return RunFailure("The disk is full.", "Free some space, then resume.")
     return None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Of a kind that a smaller batch may cure."""
+    failure = resource_failure(error)
+    return failure is not None and failure.reason == out_of_memory().reason
+
+
+def has_lost_a_rank(error: BaseException) -> bool:
+    """gloo and NCCL have no exception type for it."""
+    text = str(error).lower()
+    is_collective = isinstance(error, RuntimeError) and ("gloo" in text or "nccl" in text)
+    return is_collective and any(phrase in text for phrase in _LOST_PHRASES)
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -40,14 +40,15 @@ class ImitationTrainer(OfflineTrainer, SFTTrainer):
     def _measure(self, rows: Sequence[Row], totals: Totals) -> dict[str, Tensor]:
         coefficients = torch.tensor([row.coefficient for row in rows], device=self.args.device)
         weights = torch.tensor([row.weight for row in rows], device=self.args.device)
-        sums = []
-        for places_B, micro_batch in packed(rows, self.inner_model, self._spec):
+        passes = list(enumerate(packed(rows, self.inner_model, self._spec)))
+        sums = torch.zeros(len(passes), 4, device=self.args.device)
+        for number, (places_B, micro_batch) in self._in_step(passes):
             logprobs_N, is_top_N, kl = self._forward(micro_batch)
             logprobs_BT = micro_batch.by_rollout(logprobs_N)
             loss_B = self._objective.reply_loss(logprobs_BT, micro_batch.mask_BT, coefficients[places_B])
             loss = (loss_B * weights[places_B]).sum() + self._spec.kl_weight * kl
-            sums.append(torch.stack([loss, -logprobs_N.sum(), is_top_N.float().sum(), kl]))
-        loss, nll, accuracy, kl = torch.stack(sums).sum(0) / totals.tokens
+            sums[number] = torch.stack([loss, -logprobs_N.sum(), is_top_N.float().sum(), kl])
+        loss, nll, accuracy, kl = sums.sum(0) / totals.tokens
         return {"loss": loss, "nll": nll, "token_accuracy": accuracy} | ({"kl": kl} if self._spec.kl_weight else {})
 
     def _forward(self, micro_batch: MicroBatch) -> tuple[Tensor, Tensor, Tensor]:
@@ -78,9 +79,8 @@ def _separate_base(spec: RunSpec, revision: str | None) -> PreTrainedModel | Non
 
 
 class ImitationAttempt(LanguageModelAttempt):
+    _trainer_class = ImitationTrainer
+
     def _find(self, examples: Iterable[Example]) -> Found:
         assert isinstance(self._spec.objective, Imitation)
         return find_replies(examples, self._spec.objective)
-
-    def _build_trainer(self) -> OfflineTrainer:
-        return ImitationTrainer(self._spec, self, self._loaded, self._folder.scratch_path(self._number))

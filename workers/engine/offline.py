@@ -4,8 +4,9 @@ import random
 import time
 from abc import abstractmethod
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rewards.readiness import require_ready
@@ -15,19 +16,23 @@ from workers import evaluation
 from workers.engine.batching import Epochs, Row
 from workers.engine.course import Course
 from workers.engine.loading import context_length
-from workers.engine.offline_trainer import OfflineTrainer
+from workers.engine.offline_trainer import OfflineSteps, OfflineTrainer
 from workers.engine.policy import ModelPolicy
-from workers.engine.preparation import describe_setup, fit_held_out, load_for_run
+from workers.engine.preparation import Loaded, describe_setup, fit_held_out, load_for_run
+from workers.engine.ranked_trainer import Following
+from workers.engine.ranks import current_ranks
+from workers.engine.shared_sampler import SharedSampler, ShrinkingSampler
 from workers.engine.stored_replies import Found, Stored
-from workers.engine.transformers_sampler import TransformersSampler
 from workers.events import Activity, Event, Notice, Started
 from workers.examples import ExampleFile
 from workers.failure import RunFailure
 from workers.folder import RunFolder
 from workers.journal import Journal
 from workers.pipeline import Pipeline
+from workers.spec import RunSpec
 
 _ROWS_BETWEEN_COMMANDS = 2000
+MakeTrainer = Callable[[RunSpec, OfflineSteps, Loaded, Path], OfflineTrainer]
 
 
 class OfflineAttempt(Course):
@@ -66,6 +71,8 @@ class OfflineAttempt(Course):
             self._events.append(Notice(text=f"Skipped {found.skipped.total():,} of the training examples: {reasons}."))
         setup = self._prepare(found.usable)
         del found
+        setup = self.trainer.describe_devices() | setup
+        self.trainer.sizes.record_in(self._folder, self._events.append)
 
         checkpoint = self._folder.checkpoint_path(self._step) if self._step else None
         if checkpoint is not None:
@@ -145,12 +152,14 @@ class OfflineAttempt(Course):
 class LanguageModelAttempt(OfflineAttempt):
     """With a reward, held-out examples are answered and scored as GRPO's are. Without one, their loss is measured."""
 
+    _trainer_class: MakeTrainer  # How any other ranks make theirs.
+
     def __init__(self, folder: RunFolder, number: int, events: Journal[Event]) -> None:
         super().__init__(folder, number, events)
         self._reward = self._job.reward if self._spec.evaluate and folder.held_out_path.exists() else None
 
-    @abstractmethod
-    def _build_trainer(self) -> OfflineTrainer: ...
+    def _build_trainer(self) -> OfflineTrainer:
+        return self._trainer_class(self._spec, self, self._loaded, self._folder.scratch_path(self._number))
 
     def _prepare(self, train: list[Stored]) -> dict[str, str]:
         try:
@@ -167,14 +176,11 @@ class LanguageModelAttempt(OfflineAttempt):
             self._hold_out(self._stored_held_out(), limit)
 
         self._events.append(Activity(text="Preparing the trainer"))
+        scratch = self._folder.scratch_path(self._number)
+        follow = partial(_follow, self._trainer_class, self._folder, self._spec, loaded.revision, scratch)
+        current_ranks().have_others_make(follow)
         self.trainer = trainer = self._build_trainer()
-        sampler = TransformersSampler(
-            trainer.inner_model,
-            loaded.chat.stop_ids,
-            self._spec.sampling_batch,
-            trainer.accelerator.autocast,
-            self.heed_commands,
-        )
+        sampler = SharedSampler(trainer, ShrinkingSampler(trainer, loaded.chat.stop_ids, self.heed_commands))
         self._policy = ModelPolicy(loaded.chat, sampler, limit)
         sampler_name = "transformers" if self._reward else ""
         return describe_setup(self._spec, loaded.revision, sampler=sampler_name, trained=trainer.model)
@@ -193,6 +199,12 @@ class LanguageModelAttempt(OfflineAttempt):
     def _evaluate_if_due(self) -> None:
         if self._reward and self._to_answer and self._evaluation_is_due:
             self._evaluate(Pipeline(self._spec, self._reward), self._to_answer.examples, self._policy)
+
+
+def _follow(make_trainer: MakeTrainer, folder: RunFolder, spec: RunSpec, revision: str | None, scratch: Path) -> None:
+    loaded, steps = load_for_run(folder, spec, lambda _event: None, revision), Following()
+    trainer = make_trainer(spec, steps, loaded, scratch)
+    SharedSampler(trainer, ShrinkingSampler(trainer, loaded.chat.stop_ids, steps.heed_commands))
 
 
 def _compact(row: Row) -> Row:

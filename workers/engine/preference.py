@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -14,6 +15,7 @@ from trl.trainer.utils import add_fused_lm_head
 from rewards.types import Example
 from workers.engine.arguments import lora_config, training_arguments
 from workers.engine.batching import Row, Totals, micro_batches
+from workers.engine.dealing import deal
 from workers.engine.offline import LanguageModelAttempt
 from workers.engine.offline_trainer import OfflineSteps, OfflineTrainer
 from workers.engine.preparation import Loaded
@@ -25,7 +27,7 @@ from workers.spec import RunSpec
 
 class DpoTrainer(OfflineTrainer, DPOTrainer):
     def __init__(
-        self, spec: RunSpec, steps: OfflineSteps, loaded: Loaded, scratch: Path, batches: Iterable[Sequence[Row]]
+        self, spec: RunSpec, steps: OfflineSteps, loaded: Loaded, scratch: Path, batches: Iterable[Sequence[Row]] = ()
     ) -> None:
         """`batches` hold every pair once. The reference scores a pair when it is first needed, along with its batch.
 
@@ -47,27 +49,51 @@ class DpoTrainer(OfflineTrainer, DPOTrainer):
             peft_config=lora_config(spec),
         )
         add_fused_lm_head(self.inner_model)  # Again, without the statistics that only TRL's own log reads.
+        self.ranks.offer(self._score_references)
 
     def _measure(self, rows: Sequence[Row], totals: Totals) -> dict[str, Tensor]:
-        reference_B2 = torch.tensor([self._reference_for(row) for row in rows], device=self.args.device)
+        reference_B2 = torch.tensor([row.reference for row in rows], device=self.args.device)
         return self._objective.measure(self._logprobs(self.inner_model, rows), reference_B2, totals.rows, totals.tokens)
 
-    def _reference_for(self, row: Row) -> list[float]:
-        if row not in self._reference:
-            rows, is_separate = self._scored_with[row], self.ref_model is not None
-            with torch.no_grad(), nullcontext() if is_separate else self.model.disable_adapter():
-                logprobs_B2 = self._logprobs(self.ref_model if is_separate else self.inner_model, rows)
-            self._reference |= zip(rows, logprobs_B2.tolist(), strict=True)
-        return self._reference[row]
+    def _readied(self, rows: Sequence[Row]) -> Sequence[Row]:
+        unscored = (self._scored_with[row] for row in rows if row not in self._reference)
+        if batches := list({batch[0]: batch for batch in unscored}.values()):
+            hands = [(own, batches[0][-1]) for own in deal(batches, self.ranks.count)]
+            scores = (pair for hand in self.ranks.ask(self._score_references, hands) for pair in hand)
+            self._reference |= zip((row for batch in batches for row in batch), scores, strict=True)
+        return [replace(row, reference=self._reference[row]) for row in rows]
+
+    @torch.no_grad()
+    def _score_references(self, hand: tuple[list[list[Row]], Row]) -> list[list[float]]:
+        batches, filler = hand
+        is_separate = self.ref_model is not None
+
+        def score(rows: Sequence[Row]) -> list[list[float]]:
+            def within(tokens: int) -> Tensor:
+                self._limit_tokens(tokens)
+                with self.accelerator.autocast(), nullcontext() if is_separate else self.model.disable_adapter():
+                    return self._logprobs(self.ref_model if is_separate else self.inner_model, rows)
+
+            self._between_passes()
+            return self.sizes.fit("micro_batch_tokens", within).tolist()
+
+        with self._computing():
+            fillers = self._fillers(len(batches))
+            scores = [pair for rows in batches for pair in score(rows)]
+            for _ in range(fillers):
+                score([filler])
+        return scores
 
     def _logprobs(self, model: PreTrainedModel, rows: Sequence[Row]) -> Tensor:
         logprobs = torch.zeros(2 * len(rows), device=self.args.device)
-        for places_B, micro_batch in packed(rows, model, self._spec):
+        for places_B, micro_batch in self._in_step(list(packed(rows, model, self._spec))):
             logprobs[places_B] = micro_batch.by_rollout(fused_output(model, micro_batch).log_probs).sum(-1)
         return logprobs.view(-1, 2)
 
 
 class DpoAttempt(LanguageModelAttempt):
+    _trainer_class = DpoTrainer
+
     def _find(self, examples: Iterable[Example]) -> Found:
         return find_pairs(examples)
 

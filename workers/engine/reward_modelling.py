@@ -5,11 +5,15 @@ import os
 import random
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from jinja2 import TemplateError
+from peft import PeftModel
 from torch import Tensor
+from transformers import AutoModelForSequenceClassification
 from trl import RewardConfig, RewardTrainer
 
 from rewards.local_models.classifying import encoded
@@ -21,6 +25,8 @@ from workers.engine.classifier_loading import load_classifier
 from workers.engine.offline import OfflineAttempt
 from workers.engine.offline_trainer import OfflineSteps, OfflineTrainer
 from workers.engine.preparation import describe_setup
+from workers.engine.ranked_trainer import Following
+from workers.engine.ranks import current_ranks
 from workers.engine.stored_replies import Found, Stored, find_pairs
 from workers.events import Activity, Evaluated, Notice
 from workers.failure import RunFailure
@@ -52,16 +58,20 @@ class BradleyTerryTrainer(OfflineTrainer, RewardTrainer):
             for side, reply in enumerate(row.replies)
         ]
         scores = torch.zeros(len(texts), device=self.args.device)
-        for places, inputs in self._classifier.batches(texts):
+        for places, inputs in self._in_step(list(self._classifier.batches(texts))):
             scores[places] = self.inner_model(**inputs).logits[:, 0].float()
         chosen_B, rejected_B = scores.view(-1, 2).unbind(-1)
         return self._objective.measure_margins(chosen_B - rejected_B, totals.rows)
 
-    def write_classifier(self, folder: Path) -> None:
-        """Any adapter is merged in for good, so nothing can be trained after this."""
-        model = self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+    def write_classifier(self, folder: Path, whole: Any = None) -> None:
+        """Any adapter is merged in for good, so nothing can be trained after this. `whole` replaces a divided model."""
+        model = whole or self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         (model.merge_and_unload() if self._spec.tuning == "lora" else model).save_pretrained(folder)
         self._classifier.tokenizer.save_pretrained(folder)
+
+
+def _follow(spec: RunSpec, revision: str | None, scratch: Path) -> None:
+    BradleyTerryTrainer(spec, Following(), load_classifier(spec, revision)[0], scratch)
 
 
 class RewardModelAttempt(OfflineAttempt):
@@ -72,12 +82,20 @@ class RewardModelAttempt(OfflineAttempt):
         if not self._folder.model_path.is_dir():  # An earlier attempt may have died just after writing it.
             self._events.append(Activity(text="Saving the reward model"))
             draft = self._folder.scratch_path(self._number) / "model"
-            self.trainer.write_classifier(draft)
+            self.trainer.write_classifier(draft, self._last_saved() if self.trainer.shards else None)
             for file in filter(Path.is_file, draft.rglob("*")):
                 with file.open("rb") as content:
                     os.fsync(content.fileno())
             self._check_not_replaced()
             draft.rename(self._folder.model_path)
+
+    def _last_saved(self) -> Any:
+        checkpoint = self._folder.checkpoint_path(self._step)
+        if self._spec.tuning == "lora":
+            return PeftModel.from_pretrained(
+                load_classifier(self._spec, self._settled.model_revision)[0].model, checkpoint
+            )
+        return AutoModelForSequenceClassification.from_pretrained(checkpoint)
 
     def _find(self, examples: Iterable[Example]) -> Found:
         return find_pairs(examples)
@@ -91,7 +109,9 @@ class RewardModelAttempt(OfflineAttempt):
         self._plan(train, self._classifier.limit)
         self._hold_out(held_out, self._classifier.limit)
         self._events.append(Activity(text="Preparing the trainer"))
-        self.trainer = BradleyTerryTrainer(self._spec, self, self._classifier, self._folder.scratch_path(self._number))
+        scratch = self._folder.scratch_path(self._number)
+        current_ranks().have_others_make(partial(_follow, self._spec, revision, scratch))
+        self.trainer = BradleyTerryTrainer(self._spec, self, self._classifier, scratch)
         return describe_setup(self._spec, revision, trained=self.trainer.model)
 
     def _set_aside(self, pairs: list[Stored]) -> tuple[list[Stored], list[Stored]]:
