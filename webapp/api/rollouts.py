@@ -9,9 +9,11 @@ from ninja import Schema
 from pydantic import Field
 
 from rewards.refusals import Refusal
-from webapp.api.paging import Paging, page_of
+from webapp.api.paging import Paging
+from webapp.api.parts import address_of
 from webapp.forms.rollouts import RolloutFilter
-from webapp.models import Run, Split
+from webapp.models import Rollout, Run, Split
+from webapp.queries.rollout_pages import in_given_order
 from webapp.queries.rollouts import run_rollouts
 
 
@@ -35,6 +37,7 @@ class RolloutOut(Schema):
     excluded: str = Field(description="Why it was not trained on, if it was not.")
     hidden_score: float | None
     reward_version_id: int | None
+    weight_version: int | None = Field(description="How many steps had trained the weights that wrote it, if known.")
 
 
 class RolloutFilters(Paging):
@@ -43,12 +46,25 @@ class RolloutFilters(Paging):
     min_reward: float | None = None
     max_reward: float | None = None
     order: Literal["oldest", "best", "worst", "longest"] = "oldest"
+    after: int | None = Field(None, ge=1, lt=2**63, description="A rollout's id. The list starts after it.")
 
 
 def page_of_rollouts(request: HttpRequest, run: Run, wanted: RolloutFilters) -> dict[str, Any]:
     scored_by = Coalesce("group__reward_version", Value(run.reward_version_id), output_field=BigIntegerField())
-    chosen = wanted.model_dump(mode="json", exclude={"limit", "offset"}, exclude_none=True)
-    filters = RolloutFilter(chosen, run_rollouts(run).annotate(reward_version_id=scored_by))
+    chosen = wanted.model_dump(mode="json", exclude={"limit", "offset", "after"}, exclude_none=True)
+    filters = RolloutFilter(chosen, run_rollouts(run))
     if not filters.is_valid():
         raise Refusal(filters.form.first_error(), next(iter(filters.errors)))
-    return page_of(request, filters.qs, wanted)
+    matches = filters.matches(run)
+    start = matches.neighbour(wanted.after)
+    if wanted.after and start is None:
+        raise Refusal(f"Rollout {wanted.after} is not one of these.", "after")
+    ids, _ = matches.ids(matches.order, wanted.limit + 1, start, wanted.offset)
+    rows = Rollout.objects.select_related("group").annotate(reward_version_id=scored_by)
+    following = None
+    if len(ids) > wanted.limit:  # By its neighbour, since an offset would walk through every earlier page.
+        query = request.GET.copy()
+        query.pop("offset", None)
+        query["after"] = str(ids[wanted.limit - 1])
+        following = address_of(request, f"{request.path}?{query.urlencode()}")
+    return {"items": in_given_order(rows, ids[: wanted.limit]), "count": matches.count(), "next": following}

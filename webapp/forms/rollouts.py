@@ -4,15 +4,17 @@ from django.db.models import F, Q, QuerySet
 from django.http import QueryDict
 
 from webapp.forms.base import Form
-from webapp.forms.searching import found_in
 from webapp.models import Rollout, Run, Split
+from webapp.queries.rollout_order import ORDERS
+from webapp.queries.rollout_pages import Matches
+from webapp.queries.rollout_text import has_text
 from webapp.queries.rollouts import run_rollouts
 
-_MAX_STEP = 2**31 - 1
+_MAX_STEP, _MAX_ID = 2**31 - 1, 2**63 - 1
 _ONLY = {
     "truncated": ("Cut off", Q(truncated=True)),
     "unscored": ("Unscored", Q(reward=None)),
-    "tied": ("In a tied group", Q(group__tied=True)),
+    "tied": ("In a tied group", Q(group_tied=True)),
     "above": ("Above their group", Q(advantage__gt=0)),
     "below": ("Below their group", Q(advantage__lt=0)),
 }
@@ -37,16 +39,16 @@ class RolloutSearch(django_filters.FilterSet):
         form = Form
 
     def search(self, rollouts: QuerySet[Rollout], _name: str, text: str) -> QuerySet[Rollout]:
-        return rollouts.filter(found_in(text, "text", "group__prompt_text", "group__reference"))
+        return rollouts.filter(has_text(text))
 
 
 class RolloutFilter(RolloutSearch):
-    split = django_filters.ChoiceFilter("group__split", label="Split", choices=Split.choices, empty_label="Both")
+    split = django_filters.ChoiceFilter("group_split", label="Split", choices=Split.choices, empty_label="Both")
     only = django_filters.ChoiceFilter(
         label="Show", method="keep_only", choices=[(key, label) for key, (label, _) in _ONLY.items()], empty_label="All"
     )
-    from_step = _StepFilter("group__step", "gte", label="From step", min_value=0, max_value=_MAX_STEP)
-    to_step = _StepFilter("group__step", "lte", label="To step", min_value=0, max_value=_MAX_STEP)
+    from_step = _StepFilter("group_step", "gte", label="From step", min_value=0, max_value=_MAX_STEP)
+    to_step = _StepFilter("group_step", "lte", label="To step", min_value=0, max_value=_MAX_STEP)
     min_reward = django_filters.NumberFilter("reward", "gte", label="Reward from")
     max_reward = django_filters.NumberFilter("reward", "lte", label="Reward to")
     order = django_filters.ChoiceFilter(
@@ -71,11 +73,29 @@ class RolloutFilter(RolloutSearch):
             options["choices"] = [choice for choice in options["choices"] if choice[0] not in unused]
         return chosen
 
+    def matches(self, run: Run) -> Matches:
+        """The same as `qs`, in the parts that a long run is paged by. A filter that is not valid is left out."""
+        self.is_valid()
+        chosen, rollouts = dict(self.form.cleaned_data), self.queryset
+        text, order = chosen.pop("q", ""), ORDERS[chosen.pop("order", "")]
+        for name, value in chosen.items():
+            rollouts = self.filters[name].filter(rollouts, value)
+        return Matches(run, rollouts, text, order)
+
     def keep_only(self, rollouts: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
         return rollouts.filter(_ONLY[key][1])
 
     def put_in_order(self, rollouts: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
         return rollouts.order_by(_ORDERS[key][1], "-group_id", "position")
+
+
+class PlaceForm(Form):
+    """Which page of rollouts to show."""
+
+    page = forms.IntegerField(min_value=1, max_value=_MAX_STEP)
+    after = forms.IntegerField(min_value=1, max_value=_MAX_ID)
+    before = forms.IntegerField(min_value=1, max_value=_MAX_ID)
+    count = forms.BooleanField()
 
 
 class StepForm(Form):

@@ -155,6 +155,13 @@ class Rollout(models.Model):
         return f"Rollout {self.position + 1} of group {self.group_id}"
 
     @property
+    def steps_behind(self) -> int:
+        """The updates that came between its sampling and the step that trained on it."""
+        if self.weight_version is None or self.group_step is None or self.group_split != Split.TRAIN:
+            return 0
+        return max(int(self.group_step) - 1 - self.weight_version, 0)
+
+    @property
     def standing(self) -> str:
         """Whether training moved the model towards this rollout ("above"), away from it ("below"), or neither."""
         if self.excluded or not self.advantage:

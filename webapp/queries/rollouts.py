@@ -24,7 +24,8 @@ def current_groups(run: Run) -> QuerySet[Group]:
 
 
 def run_rollouts(run: Run) -> QuerySet[Rollout]:
-    rollouts = Rollout.objects.filter(group__run=run, group__superseded=False)
+    superseded = run.groups.filter(superseded=True)  # They are few, where a join would read every group.
+    rollouts = Rollout.objects.filter(group_run_id=run.pk).exclude(group__in=superseded)
     return rollouts.select_related("group").order_by("-group_id", "position")
 
 

@@ -1,11 +1,11 @@
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.vary import vary_on_headers
 
 from webapp.access import RESEARCHERS, SignedInRequest, allow
-from webapp.forms.rollouts import RolloutFilter
+from webapp.forms.rollouts import PlaceForm, RolloutFilter
 from webapp.queries.dashboard import dashboard_runs
+from webapp.queries.rollout_pages import rollout_page
 from webapp.run_checks import require_rollouts
 from webapp.views.offered import offered_if
 
@@ -20,7 +20,17 @@ def rollouts(request: SignedInRequest, pk: int) -> HttpResponse:
     if hasattr(run, "evaluation"):
         return redirect("evaluation_answers", pk)
     filters = RolloutFilter.of_run(run, request.GET)
-    page = Paginator(filters.qs, _ROLLOUTS_A_PAGE).get_page(request.GET.get("page"))
+    place = PlaceForm(request.GET)
+    place.is_valid()  # What is missing or mistyped is left out.
+    wanted = place.cleaned_data
+    page = rollout_page(
+        filters.matches(run),
+        _ROLLOUTS_A_PAGE,
+        wanted.get("page", 1),
+        after=wanted.get("after"),
+        before=wanted.get("before"),
+        count_all="count" in wanted,
+    )
     context = {"run": run, "form": filters.form, "page": page}
     return render(request, "rollouts/_results.html" if request.htmx else "rollouts/browser.html", context)
 
