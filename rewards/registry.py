@@ -71,6 +71,12 @@ class Method(BaseModel):
         )
 
 
+def overrides_without(cls: type, method: str, companion: str) -> bool:
+    """Whether a class's `companion` was written for an ancestor's `method`, and not for the one that it has."""
+    nearest = next(one for one in cls.__mro__ if method in vars(one) or companion in vars(one))
+    return companion not in vars(nearest)
+
+
 M = TypeVar("M", bound=Method)
 
 

@@ -51,12 +51,13 @@ def collect(
     assert isinstance(objective, Distillation)
     sampling = Sampling(objective.samples, spec.max_new_tokens, 0.0 if objective.greedy else spec.temperature)
     prompts = Shuffled().draw(Concealed(examples, spec.hidden_columns), spec.prompts_per_step, context)
-    groups = Independent().collect(prompts, policy, SingleTurn(), sampling, context)
+    pipeline = Pipeline(spec, reward or RewardSpec.model_construct(terms=()))
+    draw = pipeline.sample(Independent(), prompts, policy, SingleTurn(), sampling, context, context.step - 1)
+    groups = draw.groups
     rollouts = [rollout for group in groups for rollout in group.rollouts]
     for rollout in rollouts:
         rollout.result = RewardResult(None, {})
-    if reward:
-        Pipeline(spec, reward).score(groups, context)
+    seconds_scoring = pipeline.score_draw(draw) if reward else 0.0
 
     weight = 1 / sum(rollout.policy_token_count for rollout in rollouts)
     routed: dict[str | None, list[Lesson]] = {}
@@ -65,4 +66,4 @@ def collect(
         check_group(spec, group, whole)
         lesson = Lesson(group.prompt_ids, [Share(rollout, weight) for rollout in group.rollouts])
         routed.setdefault(objective.domain_of(whole), []).append(lesson)
-    return RoutedBatch(context, groups, [], routed)
+    return RoutedBatch(context, groups, [], routed, seconds_scoring=seconds_scoring)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from rewards.context import StepContext
@@ -11,15 +13,18 @@ from rewards.scoring import score_groups
 from rewards.spec import RewardSpec
 from rewards.types import CompletionGroup, Example
 from workers.concealment import Concealed, without
+from workers.head_start import HeadStart
 from workers.hidden_audit import check_group
+from workers.methods.environments.slot import Environment
 from workers.methods.rollouts.independent import Independent
+from workers.methods.rollouts.slot import RolloutStrategy
 from workers.spec import RunSpec
 from workers.types import Group, Policy, Prompt, Rollout, Sampling, TokenLoss, Tokens
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-# The cap on a token's importance weight, where the sampler is not the trainer's own model.
+# The cap on a token's importance weight, where the sampler is not the trainer's own model as it stands.
 _SAMPLER_RATIO_CAP = 3.0
 
 
@@ -44,6 +49,16 @@ class Batch:
     context: StepContext
     groups: list[Group]  # All that were sampled, those that filters dropped included.
     lessons: list[Lesson]
+    seconds_scoring: float = field(default=0.0, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Groups that are sampled but not yet scored. Remote judges may already be at work on them."""
+
+    context: StepContext
+    groups: list[Group]
+    head_start: HeadStart
 
 
 @dataclass(frozen=True)
@@ -51,17 +66,21 @@ class Pipeline:
     spec: RunSpec
     reward: RewardSpec
 
-    def collect(self, examples: Sequence[Example], policy: Policy, context: StepContext) -> Batch:
-        """Draw, sample, score and filter until the step is full; then work out the advantages."""
+    def collect(
+        self, examples: Sequence[Example], policy: Policy, context: StepContext, first: Draw | None = None
+    ) -> Batch:
+        """Draw, sample, score and filter until the step is full; then work out the advantages.
+
+        `first` is the step's first draw, if it was made during the step before.
+        """
         spec = self.spec
-        sampling = Sampling(spec.samples_per_prompt, spec.max_new_tokens, spec.temperature)
-        visible = Concealed(examples, spec.hidden_columns)
         kept: list[Group] = []
         dropped: list[Group] = []
+        seconds_scoring = 0.0
         for _ in range(1 + spec.max_refills):
-            prompts = spec.curriculum.draw(visible, spec.prompts_per_step - len(kept), context)
-            groups = spec.rollouts.collect(prompts, policy, spec.environment, sampling, context)
-            self.score(groups, context)
+            draw = first or self.draw(examples, spec.prompts_per_step - len(kept), policy, context, context.step - 1)
+            seconds_scoring += self.score_draw(draw)
+            groups, first = draw.groups, None
             spec.curriculum.observe(groups, context)
             for group_filter in spec.filters:
                 passed = group_filter.apply(groups, context)
@@ -74,7 +93,7 @@ class Pipeline:
         spec.advantage.assign(kept, context)
         for shaper in spec.shapers:
             shaper.shape(kept, context)
-        batch = Batch(context, kept + dropped, self._lessons(kept))
+        batch = Batch(context, kept + dropped, self._lessons(kept), seconds_scoring=seconds_scoring)
         if spec.hidden_reference:  # Last, so that no method can act on a hidden score.
             for group in batch.groups:
                 check_group(spec, group, examples[group.prompt.index])
@@ -84,11 +103,51 @@ class Pipeline:
         """One greedy, scored rollout for each prompt, as held-out evaluation wants."""
         greedy = Sampling(samples_per_prompt=1, max_new_tokens=self.spec.max_new_tokens, temperature=0.0)
         visible = [replace(prompt, example=without(prompt.example, self.spec.hidden_columns)) for prompt in prompts]
-        groups = Independent().collect(visible, policy, self.spec.environment, greedy, context)
-        self.score(groups, context)
-        for group, prompt in zip(groups, prompts, strict=True):
+        version = context.step if self.spec.objective.trains else None
+        draw = self.sample(Independent(), visible, policy, self.spec.environment, greedy, context, version)
+        self.score_draw(draw)
+        for group, prompt in zip(draw.groups, prompts, strict=True):
             check_group(self.spec, group, prompt.example)
-        return groups
+        return draw.groups
+
+    def draw(
+        self, examples: Sequence[Example], count: int, policy: Policy, context: StepContext, weight_version: int
+    ) -> Draw:
+        spec = self.spec
+        sampling = Sampling(spec.samples_per_prompt, spec.max_new_tokens, spec.temperature)
+        prompts = spec.curriculum.draw(Concealed(examples, spec.hidden_columns), count, context)
+        return self.sample(spec.rollouts, prompts, policy, spec.environment, sampling, context, weight_version)
+
+    def sample(
+        self,
+        strategy: RolloutStrategy,
+        prompts: Sequence[Prompt],
+        policy: Policy,
+        environment: Environment,
+        sampling: Sampling,
+        context: StepContext,
+        weight_version: int | None,
+    ) -> Draw:
+        """Unless overlap is off, remote judges hear of each rollout as it ends."""
+        head_start = HeadStart(None if self.spec.used("overlap") == "none" else self.reward, context)
+        with head_start.closed_on_error():
+            if head_start.is_useful:
+                groups = strategy.stream(prompts, policy, environment, sampling, context, head_start.rollout_ended)
+                head_start.groups_ended(groups)
+            else:
+                groups = strategy.collect(prompts, policy, environment, sampling, context)
+        for group in groups:
+            for rollout in group.rollouts:
+                if rollout.weight_version is None:  # A strategy may bring back a rollout of an earlier step.
+                    rollout.weight_version = weight_version
+        return Draw(context, groups, head_start)
+
+    def score_draw(self, draw: Draw) -> float:
+        """Returns the seconds that it took, which is less by whatever the judges had done already."""
+        started = time.perf_counter()
+        with closing(draw.head_start):
+            self.score(draw.groups, draw.context)
+        return time.perf_counter() - started
 
     def score(self, groups: Sequence[Group], context: StepContext) -> None:
         completions = [
@@ -106,14 +165,18 @@ class Pipeline:
         result = self.spec.loss.token_loss(replace(tokens, advantages_BT=tokens.advantages_BT * credit_BT), context)
         loss_BT, metrics = result.loss_BT, dict(result.metrics)
 
-        if separate_sampler:
+        one_step_old = self.spec.used("overlap") == "step"
+        if separate_sampler or one_step_old:
             gap_BT = tokens.old_logprobs_BT - tokens.sampler_logprobs_BT
             metrics["sampler_gap"] = gap_BT.abs()
+            importance_BT = gap_BT.exp().clamp(max=_SAMPLER_RATIO_CAP)
             if not self.spec.loss.corrects_for_sampler:
-                loss_BT = loss_BT * gap_BT.exp().clamp(max=_SAMPLER_RATIO_CAP)
+                loss_BT = loss_BT * importance_BT
 
         if self.spec.kl_weight and tokens.reference_logprobs_BT is not None:
-            metrics["kl"] = kl_BT = kl_estimate(tokens.logprobs_BT, tokens.reference_logprobs_BT)
+            kl_BT = kl_estimate(tokens.logprobs_BT, tokens.reference_logprobs_BT)
+            # The estimate holds for the present weights' own tokens.
+            metrics["kl"] = kl_BT = kl_BT * importance_BT if one_step_old else kl_BT
             # The ratio makes the penalty's gradient that of the KL itself, not only of this estimate of it.
             loss_BT = loss_BT + self.spec.kl_weight * kl_BT * (tokens.logprobs_BT - tokens.old_logprobs_BT).exp()
         return TokenLoss(loss_BT * tokens.mask_BT, metrics)

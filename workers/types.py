@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -130,7 +131,13 @@ class Policy(Protocol):
     def observe(self, messages: Sequence[Message]) -> Turn:
         """An environment's messages as the turn that follows one of the policy's."""
 
-    def generate(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Turn]: ...
+    def generate(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Turn]:
+        """It may also take `finishing`, to tell of each turn, by its place, as soon as it is whole."""
+
+
+def takes_finishing(method: Callable[..., object]) -> bool:
+    """A policy's `generate`, or a sampler's `sample`, need not."""
+    return "finishing" in inspect.signature(method).parameters
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ class Tokens:
     """One micro-batch, as credit and losses see it. Only `logprobs_BT` and `entropy_BT` carry gradients."""
 
     logprobs_BT: Tensor
-    old_logprobs_BT: Tensor  # The trainer's, under the weights that sampled the batch.
+    old_logprobs_BT: Tensor  # The trainer's, before the step's first update.
     sampler_logprobs_BT: Tensor
     reference_logprobs_BT: Tensor | None
     entropy_BT: Tensor

@@ -1,6 +1,6 @@
 import statistics
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -49,14 +49,7 @@ class PairwiseJudge(JudgedComponent):
 
     def score_groups(self, groups: Sequence[CompletionGroup], context: StepContext) -> list[list[Score]]:
         rivals = [self._rivals(group) for group in groups]
-        pairs = {
-            (number, *order): None
-            for number, group in enumerate(groups)
-            for completion, others in zip(group.completions, rivals[number], strict=True)
-            for other in others
-            for order in ((completion.answer, other), (other, completion.answer))
-            if other != completion.answer
-        }
+        pairs = [(number, *pair) for number, group in enumerate(groups) for pair in self._pairs(group)]
         questions = [self._question(groups[number].example, first, second) for number, first, second in pairs]
         answers = dict(zip(pairs, ask(self.judge, questions, context.ledger), strict=True))
 
@@ -76,10 +69,22 @@ class PairwiseJudge(JudgedComponent):
             for number, group in enumerate(groups)
         ]
 
+    def questions(self, group: CompletionGroup) -> list[Question[Any]]:
+        return [self._question(group.example, *pair) for pair in self._pairs(group)]
+
     def most_calls(self, group: CompletionGroup) -> int:
-        meetings = zip(group.completions, self._rivals(group), strict=True)
-        pairs = {frozenset((completion.answer, other)) for completion, others in meetings for other in others}
-        return 2 * sum(len(pair) == 2 for pair in pairs)
+        return len(self._pairs(group))
+
+    def _pairs(self, group: CompletionGroup) -> list[tuple[str, str]]:
+        """The different replies that meet, once in each order."""
+        orders = (
+            order
+            for completion, others in zip(group.completions, self._rivals(group), strict=True)
+            for other in others
+            for order in ((completion.answer, other), (other, completion.answer))
+            if other != completion.answer
+        )
+        return list(dict.fromkeys(orders))
 
     def _meets_reference(self, group: CompletionGroup) -> bool:
         return self.against == "reference" or len(group.completions) == 1

@@ -13,8 +13,8 @@ from rewards.judges.corrections import ENTAILMENT_HAS_NO_PROMPT, Corrections
 from rewards.judges.prompting import Case, whole_rubric_question
 from rewards.judges.spec import Judge
 from rewards.judges.term import NEEDS_A_CHAT_MODEL, JudgedComponent, all_at_once
-from rewards.judges.types import Answer, JudgeFailure
-from rewards.judges.verdicts import Sheet, calls_about, verdicts_on
+from rewards.judges.types import Answer, JudgeFailure, Question
+from rewards.judges.verdicts import Sheet, calls_about, question_about, verdicts_on
 from rewards.registry import ADVANCED, Needs
 from rewards.rubric import Rubric, rule_of
 from rewards.types import RUBRIC, Completion, CompletionGroup, Example, Score
@@ -139,6 +139,18 @@ class RubricScore(JudgedComponent):
 
         return all_at_once(groups, score)
 
+    def questions(self, group: CompletionGroup) -> list[Question[Any]]:
+        prepared = (self._sheet(group.example, completion) for completion in group.completions)
+        return [question for each in prepared if isinstance(each, Sheet) for question in self._first_questions(each)]
+
+    def _first_questions(self, sheet: Sheet) -> list[Question[Any]]:
+        if self.aggregation == "rar_implicit":
+            if not _singled_out(sheet).criteria:
+                return [whole_rubric_question(sheet.case, sheet.criteria, [None] * len(sheet.criteria))]
+            sheet = _singled_out(sheet)  # The rating depends on these verdicts, so it has to wait for them.
+        calls = calls_about(self.judge, sheet.criteria, self.criteria_per_call)
+        return [question_about(self.judge, sheet, places) for places in calls]
+
     def _sheet(self, example: Example, completion: Completion) -> Sheet | Score:
         """A score in place of the sheet where no verdicts could give one, so that none is paid for."""
         criteria = self.criteria_for(example)
@@ -183,7 +195,7 @@ class RubricScore(JudgedComponent):
 
     def _ratings(self, sheets: list[Sheet], context: StepContext) -> list[Score]:
         """One rating of the whole. Rules and critical criteria come first, and the judge is told how they went."""
-        singled_out = [replace(sheet, criteria=[c for c in sheet.criteria if c.rule or c.critical]) for sheet in sheets]
+        singled_out = [_singled_out(sheet) for sheet in sheets]
         found = self._verdicts(singled_out, context)
         settled, questions = [], []
         for sheet, singled, verdicts in zip(sheets, singled_out, found, strict=True):
@@ -196,6 +208,10 @@ class RubricScore(JudgedComponent):
                 questions.append(whole_rubric_question(sheet.case, sheet.criteria, known))
         ratings = iter(ask(self.judge, questions, context.ledger))
         return [score or _rated(next(ratings), verdicts) for score, verdicts in zip(settled, found, strict=True)]
+
+
+def _singled_out(sheet: Sheet) -> Sheet:
+    return replace(sheet, criteria=[each for each in sheet.criteria if each.rule or each.critical])
 
 
 def _words(criterion: Criterion) -> str:

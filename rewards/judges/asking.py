@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rewards.judges import cache
@@ -12,7 +12,7 @@ from rewards.judges.spec import Judge
 from rewards.judges.types import Backend, JudgeFailure, Question, Read, Reply, Unreadable
 
 # Replies are paid for, so a process that is killed in a long batch should lose few.
-_KEEP_EVERY = 64
+KEEP_EVERY = 64
 
 
 def ask(judge: Judge, questions: Sequence[Question[Read]], ledger: Ledger) -> list[Read | JudgeFailure]:
@@ -20,20 +20,27 @@ def ask(judge: Judge, questions: Sequence[Question[Read]], ledger: Ledger) -> li
     if not questions:
         return []
     backend = _backend(judge, ledger)
-    keys = [_key(backend.identity(question)) for question in questions]
+    keys = [key_of(backend.identity(question)) for question in questions]
     distinct = dict(zip(keys, questions, strict=True))
-    recalled = cache.recall(distinct) if judge.cache else {}
+    begun = {key: ledger.begun.claim(key) for key in distinct if key in ledger.begun}
+    recalled = cache.recall(distinct.keys() - begun.keys()) if judge.cache else {}
     answers = {key: _read(distinct[key], reply) for key, reply in recalled.items()}
     missing = [key for key in distinct if key not in answers or isinstance(answers[key], JudgeFailure)]
 
+    def outcomes() -> Iterator[tuple[bytes, Reply | JudgeFailure]]:
+        if unasked := [key for key in missing if key not in begun]:
+            for position, reply in backend.replies([distinct[key] for key in unasked]):
+                yield unasked[position], reply
+        for key, call in begun.items():
+            yield key, call.result()
+
     fresh: dict[bytes, Reply] = {}
     try:
-        for position, reply in backend.replies([distinct[key] for key in missing]) if missing else ():
-            key = missing[position]
+        for key, reply in outcomes():
             answers[key] = reply if isinstance(reply, JudgeFailure) else _read(distinct[key], reply)
             if judge.cache and isinstance(reply, Reply) and not isinstance(answers[key], JudgeFailure):
                 fresh[key] = reply
-            if len(fresh) == _KEEP_EVERY:
+            if len(fresh) == KEEP_EVERY:
                 cache.keep(fresh)
                 fresh = {}
     finally:
@@ -55,7 +62,7 @@ def _backend(judge: Judge, ledger: Ledger) -> Backend:
     return Endpoint(judge, ledger)
 
 
-def _key(identity: Any) -> bytes:
+def key_of(identity: Any) -> bytes:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).digest()
 
 

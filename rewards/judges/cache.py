@@ -44,6 +44,16 @@ def recall(keys: Collection[bytes]) -> dict[bytes, Reply]:
     return found
 
 
+def known(keys: Collection[bytes]) -> set[bytes]:
+    """Those that have a reply. Unlike `recall` it writes nothing, so it is cheap enough to use between tokens."""
+    try:
+        with _transaction("DEFERRED") as database:
+            return {key for key in keys if database.execute("SELECT 1 FROM replies WHERE key = ?", (key,)).fetchone()}
+    except (OSError, RuntimeError, ValueError, sqlite3.Error) as error:
+        _warn_once(str(error))
+        return set()
+
+
 def keep(replies: Mapping[bytes, Reply]) -> None:
     rows = ((key, reply.model_dump_json(exclude_defaults=True), time.time()) for key, reply in replies.items())
     try:
@@ -56,13 +66,13 @@ def keep(replies: Mapping[bytes, Reply]) -> None:
 
 
 @contextmanager
-def _transaction() -> Iterator[sqlite3.Connection]:
+def _transaction(locking: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
     """A connection for each use is cheap beside a judge's call, and is safe across threads and forks."""
     path = cache_path()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with closing(sqlite3.connect(path, timeout=20, isolation_level=None)) as database:
         database.executescript(_SCHEMA)
-        database.execute("BEGIN IMMEDIATE")
+        database.execute(f"BEGIN {locking}")
         yield database
         database.execute("COMMIT")
 

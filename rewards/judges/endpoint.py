@@ -50,24 +50,28 @@ class Endpoint:
         self._ledger = ledger
         parts = urlsplit(judge.url)
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
-        self._url = parts._replace(path=f"{path}/chat/completions").geturl()
+        self.url = parts._replace(path=f"{path}/chat/completions").geturl()
         self._client = _client(loopback=parts.hostname in ("localhost", "127.0.0.1", "::1"))
-        self._gate = _GATES.setdefault(self._url, Gate())
-        self._dialect = _DIALECTS.setdefault((self._url, judge.model), Dialect())
+        self._gate = _GATES.setdefault(self.url, Gate())
+        self._dialect = _DIALECTS.setdefault((self.url, judge.model), Dialect())
         self._batch = Batch(judge)
 
     def identity(self, question: Question[Any]) -> Any:
         messages = question.ending_with(question.form.instruction())
-        return [self._url, self._judge.model, messages, self._parameters(question)]
+        return [self.url, self._judge.model, messages, self._parameters(question)]
 
     def replies(self, questions: Sequence[Question[Any]]) -> Iterator[tuple[int, Reply | JudgeFailure]]:
         with ThreadPoolExecutor(self._judge.concurrency, "judge") as pool:
             try:
-                positions = {pool.submit(self._outcome, question): place for place, question in enumerate(questions)}
+                positions = {pool.submit(self.outcome, question): place for place, question in enumerate(questions)}
                 for call in as_completed(positions):
                     yield positions[call], call.result()
             finally:  # After Ctrl-C, the calls still queued must not be made.
-                self._batch.give_up(JudgeFailure("Scoring was interrupted."))
+                self.interrupt()
+
+    def interrupt(self) -> None:
+        """No more calls are sent, and none is tried again."""
+        self._batch.give_up(JudgeFailure("Scoring was interrupted."))
 
     def _parameters(self, question: Question[Any]) -> dict[str, Any]:
         parameters: dict[str, Any] = {
@@ -80,7 +84,8 @@ class Endpoint:
             parameters |= {"logprobs": True, "top_logprobs": 5}
         return parameters | dict(question.sampling)
 
-    def _outcome(self, question: Question[Any]) -> Reply | JudgeFailure:
+    def outcome(self, question: Question[Any]) -> Reply | JudgeFailure:
+        self._batch.asking()
         instruction = question.form.instruction()
         for attempt in range(1, self._judge.max_attempts + 1):
             try:
@@ -152,7 +157,7 @@ class Endpoint:
         deadline, body = time.monotonic() + seconds, bytearray()
         try:
             with self._client.stream(
-                "POST", self._url, content=json.dumps(request), headers=headers, timeout=timeout
+                "POST", self.url, content=json.dumps(request), headers=headers, timeout=timeout
             ) as response:
                 for chunk in response.iter_bytes():
                     body += chunk

@@ -102,6 +102,10 @@ class InstructedComponent(JudgedComponent):
 
         return all_at_once(groups, score)
 
+    def questions(self, group: CompletionGroup) -> list[Question[Any]]:
+        prepared = (self._question(group.example, completion) for completion in group.completions)
+        return [each for each in prepared if isinstance(each, Question)]
+
     def _templates(self) -> list[str]:
         return [message.content for message in self.messages] or [self.instructions]
 

@@ -1,9 +1,11 @@
 """What judges have been asked, and what it cost."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
+from rewards.judges.begun import Begun
 from rewards.judges.spec import Judge
 
 
@@ -23,7 +25,10 @@ class Usage:
 class Ledger:
     """One is shared by all of a run's steps and evaluations, or by one command."""
 
-    def __init__(self, saved: dict[str, Any] | None = None) -> None:
+    def __init__(self, saved: dict[str, Any] | None = None, save: Callable[[], None] = lambda: None) -> None:
+        """`save` is called after early calls end, since a batch that is abandoned has still been paid for."""
+        self.save = save
+        self.begun = Begun()
         self._lock = threading.Lock()
         self._accounts = {account: Usage(**usage) for account, usage in (saved or {}).items()}
         self.spent_budget = ""  # Says which, once a call has been refused for it.
@@ -57,6 +62,35 @@ class Ledger:
     def dump(self) -> dict[str, Any]:
         with self._lock:
             return {account: asdict(usage) for account, usage in self._accounts.items()}
+
+
+class StepLedger(Ledger):
+    """One step's view of the run's ledger, for when two steps' calls are under way at once.
+
+    Accounts and budgets are the run's. `used` and `spent_budget` are the step's own.
+    """
+
+    def __init__(self, run: Ledger) -> None:
+        super().__init__(save=run.save)
+        self._run = run
+        self.begun = run.begun
+        self.used = Usage()
+
+    def total(self) -> Usage:
+        return self._run.total()
+
+    def add(self, judge: Judge, usage: Usage) -> None:
+        self._run.add(judge, usage)
+        with self._lock:
+            self.used += usage
+
+    def allows(self, judge: Judge) -> bool:
+        if not (allowed := self._run.allows(judge)):
+            self.spent_budget = self._run.spent_budget
+        return allowed
+
+    def dump(self) -> dict[str, Any]:
+        return self._run.dump()
 
 
 def _account(judge: Judge) -> str:

@@ -1,12 +1,14 @@
 """What the terms that ask a judge have in common."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
 
 from rewards.component import JUDGED, Component
 from rewards.judges.spec import Judge
+from rewards.judges.types import Question
+from rewards.registry import overrides_without
 from rewards.types import Completion, CompletionGroup, Example, Score
 
 NEEDS_A_CHAT_MODEL = (
@@ -27,6 +29,19 @@ class JudgedComponent(Component):
         if judge.kind not in cls.judge_kinds:
             raise ValueError(NEEDS_A_CHAT_MODEL)
         return judge
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A term that scores in its own way may never ask what its parent would, and those calls would be wasted.
+        if overrides_without(cls, "score_groups", "questions"):
+            cls.questions = JudgedComponent.questions  # type: ignore[method-assign]
+
+    def questions(self, group: CompletionGroup) -> list[Question[Any]]:
+        """What `score_groups` is sure to ask about these completions, so that an endpoint can begin on it early.
+
+        They come one at a time, as they end, or as a whole group if the term `compares_completions`.
+        """
+        return []
 
     def most_calls(self, group: CompletionGroup) -> int:
         """What scoring the group costs if nothing is cached or tried again. Equal replies are asked about once."""

@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -34,20 +35,30 @@ class Gate:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._under_way = 0
+        self._queue: deque[object] = deque()
         self._opens_at = 0.0
 
     @contextmanager
     def entered(self, limit: int, batch: "Batch") -> Iterator[None]:
+        """First come, first served, so that a batch which keeps the endpoint full cannot shut another out."""
         with self._changed:
-            while not batch.given_up and (self._under_way >= limit or time.monotonic() < self._opens_at):
-                self._changed.wait(0.05)
+            self._queue.append(place := object())
+            try:
+                while not batch.given_up and (
+                    self._queue[0] is not place or self._under_way >= limit or time.monotonic() < self._opens_at
+                ):
+                    self._changed.wait(0.05)
+            finally:
+                self._queue.remove(place)
             self._under_way += 1
+            if self._under_way < limit:
+                self._changed.notify_all()
         try:
             yield
         finally:
             with self._changed:
                 self._under_way -= 1
-                self._changed.notify()
+                self._changed.notify_all()
 
     def hold(self, retry_after: str) -> None:
         """A Retry-After header is about the client, so it holds back every call and not only the one refused."""
@@ -81,6 +92,12 @@ class Batch:
     def give_up(self, failure: JudgeFailure) -> None:
         self.given_up = self.given_up or failure
         self._ended.set()
+
+    def asking(self) -> None:
+        """Time spent waiting for a rollout to end is not the endpoint's silence."""
+        with self._lock:
+            if not self._faults:
+                self._answered_at = time.monotonic()
 
     def answered(self) -> None:
         with self._lock:

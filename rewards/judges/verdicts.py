@@ -34,11 +34,7 @@ def verdicts_on(judge: Judge, sheets: Sequence[Sheet], ledger: Ledger, per_call:
             if criterion.rule is not None:
                 found[number, place] = _by_rule(sheet, criterion)
         for places in calls_about(judge, sheet.criteria, per_call):
-            chosen = [sheet.criteria[place] for place in places]
-            several = len(chosen) > 1
-            questions.append(
-                criteria_question(sheet.case, chosen) if several else criterion_question(judge, sheet.case, chosen[0])
-            )
+            questions.append(question_about(judge, sheet, places))
             asked_about.append((number, places))
 
     for (number, places), outcome in zip(asked_about, ask(judge, questions, ledger), strict=True):
@@ -56,6 +52,13 @@ def calls_about(judge: Judge, criteria: Sequence[Criterion], per_call: int) -> l
     plain = [place for place in judged if not criteria[place].scale]
     batches = [plain[start : start + per_call] for start in range(0, len(plain), per_call)]
     return batches + [[place] for place in judged if criteria[place].scale]
+
+
+def question_about(judge: Judge, sheet: Sheet, places: Sequence[int]) -> Question[Any]:
+    chosen = [sheet.criteria[place] for place in places]
+    if len(chosen) > 1:
+        return criteria_question(sheet.case, chosen)
+    return criterion_question(judge, sheet.case, chosen[0])
 
 
 def _by_rule(sheet: Sheet, criterion: Criterion) -> Verdict:

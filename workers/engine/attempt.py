@@ -1,9 +1,13 @@
 """One attempt at a GRPO run: trains, evaluates and saves until it is done or told to stop."""
 
+from pathlib import Path
+from typing import Literal
+
 from rewards.context import MethodStates, StepContext
 from workers.engine.assembly import assemble
 from workers.engine.course import scoring_errors
 from workers.engine.on_policy import OnPolicy
+from workers.engine.step_ahead import StepAhead
 from workers.events import Event
 from workers.folder import RunFolder
 from workers.gaming import gaming_metrics
@@ -31,6 +35,10 @@ class Attempt(OnPolicy):
         self.parts = assemble(folder, folder.scratch_path(number), self._pipeline, self, events.append)
         self._settled.model_revision = self.parts.model_revision
         self._states = MethodStates(self._settled.method_states)
+        self._ahead: StepAhead | None = None
+        if self._spec.used("overlap") == "step":
+            checkpoint = folder.checkpoint_path(self._step)
+            self._ahead = StepAhead(self.parts.train.examples, self.parts.policy, self._spending, checkpoint)
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -40,19 +48,32 @@ class Attempt(OnPolicy):
     def _switch(self) -> int | None:
         return self._choice.switch
 
+    def run(self) -> Literal["succeeded", "stopped"]:
+        try:
+            return super().run()
+        finally:  # After any checkpoint is saved, since this waits for a judge.
+            if self._ahead:
+                self._ahead.close()
+
     def begin_step(self, step: int) -> Batch:
         spec, batch = self._spec, super().begin_step(step)
         if spec.tuning == "lora" and not spec.kl_weight and spec.kl_every and (step - 1) % spec.kl_every == 0:
-            batch.context.record("kl", self.parts.trainer.measure_kl(batch.groups[:_GROUPS_FOR_KL]))
+            # It is the KL of whichever weights wrote the groups.
+            groups = (self._ahead and self._ahead.newest_groups) or batch.groups
+            batch.context.record("kl", self.parts.trainer.measure_kl(groups[:_GROUPS_FOR_KL]))
+            self._clock.begin_update()
         return batch
 
     def _collect(self, step: int) -> Batch:
         """A new reward is tried on the step itself. If it scores nothing, the step is done again without it."""
         while True:
             self._choice = choice = self._rewards.choose(step)
-            context = StepContext(step, self._spec.seed, self._states, self._spending.ledger)
-            batch = self._pipeline.collect(self.parts.train.examples, self.parts.policy, context)
-            self._spending.settle()
+            if self._ahead:
+                batch = self._ahead.collect(step, self._states, self._pipeline, self._pipeline_after(step))
+            else:
+                context = StepContext(step, self._spec.seed, self._states, self._spending.ledger)
+                batch = self._pipeline.collect(self.parts.train.examples, self.parts.policy, context)
+            self._spending.settle(batch.context.ledger)
             if choice.switch is None or not choice.is_new:
                 return batch
             self._check_not_replaced()
@@ -64,8 +85,22 @@ class Attempt(OnPolicy):
             self._rewards.refuse(choice.switch, f"It could score no rollout of step {step}. The cause was {cause}")
             self._states = MethodStates(self._settled.method_states)
 
+    def _pipeline_after(self, step: int) -> Pipeline | None:
+        """What the next step is expected to have. A switch that comes meanwhile still takes effect from that step."""
+        if step == self._spec.steps:
+            return None
+        return self._pipeline if self._choice.is_new else Pipeline(self._spec, self._rewards.pinned(step + 1).reward)
+
+    def _write_checkpoint(self) -> Path:
+        written = super()._write_checkpoint()
+        if self._ahead:
+            self._ahead.save(written)
+        return written
+
     def end_step(self, batch: Batch, metrics: dict[str, float]) -> None:
         self._settle(batch, metrics | rollout_metrics(batch.groups) | gaming_metrics(self._spec, batch.groups))
+        if self._ahead:
+            self._ahead.settle()
         failure = self._unscored_failure(batch.groups, _UNSCORED_ADVICE)
         if failure or self._checkpoint_is_due:
             self._save_checkpoint()

@@ -1,9 +1,9 @@
 """What the attempts that train on their own samples share: GRPO and distillation."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from rewards.context import MethodStates
@@ -14,12 +14,16 @@ from workers.events import Started
 from workers.hidden_audit import audit_metrics
 from workers.metrics import mean
 from workers.pipeline import Batch, Pipeline
+from workers.timing import SAMPLING, SCORING, StepClock
 
 
 class OnPolicy(Course):
     parts: Assembly
     _states: MethodStates
-    _step_started = 0.0
+
+    @cached_property
+    def _clock(self) -> StepClock:
+        return StepClock()
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -45,35 +49,40 @@ class OnPolicy(Course):
 
     def begin_step(self, step: int) -> Batch:
         self.heed_commands()
-        self._step_started = time.perf_counter()
+        self._clock.begin_step()
         self.parts.policy.seconds_sampling = 0.0
         self._spending.begin_step()
         batch = self._collect(step)
         if self.parts.train.skipped:  # Records give an example's place in the whole dataset.
             for group in batch.groups:
                 group.prompt = replace(group.prompt, index=self.parts.train.examples.indices[group.prompt.index])
+        self._clock.begin_update()
         return batch
 
     def _settle(self, batch: Batch, metrics: Mapping[str, float | None]) -> None:
         """Counts the step as done, and reports it with these metrics among its own."""
+        seconds, parts = self._clock.end_step()
         self._check_not_replaced()
         self._settled.step, self._settled.evaluated = batch.context.step, False
         self._settled.method_states = self._states.dump()
-        seconds = time.perf_counter() - self._step_started
         tokens = sum(rollout.policy_token_count for group in batch.groups for rollout in group.rollouts)
         reported = {
             **{name: mean(values) for name, values in batch.context.recorded.items()},
             **metrics,
             **audit_metrics(batch.groups),
-            **self._spending.metrics(),
+            **self._spending.metrics(batch.context.ledger),
             "tokens_per_second": tokens / seconds,
-            "seconds_sampling": self.parts.policy.seconds_sampling,
+            SAMPLING: self.parts.policy.seconds_sampling,
+            SCORING: batch.seconds_scoring,
+            **parts,
         }
-        self._report_step(seconds, reported, batch.groups, self._switch)
+        with self._clock.recording():
+            self._report_step(seconds, reported, batch.groups, self._switch)
 
     def _write_checkpoint(self) -> Path:
         return self.parts.trainer.write_checkpoint()
 
     def _evaluate_if_due(self) -> None:
         if self.parts.held_out is not None and self._evaluation_is_due:
-            self._evaluate(self._pipeline, self.parts.held_out.examples, self.parts.policy, self._switch)
+            with self._clock.paused():
+                self._evaluate(self._pipeline, self.parts.held_out.examples, self.parts.policy, self._switch)

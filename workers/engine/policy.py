@@ -8,7 +8,7 @@ from typing import Protocol
 from rewards.types import Message
 from workers.engine.chat import Chat
 from workers.failure import RunFailure
-from workers.types import Request, Turn
+from workers.types import Request, Turn, takes_finishing
 
 
 @dataclass(frozen=True)
@@ -48,22 +48,38 @@ class ModelPolicy:
         text = "\n\n".join(message.content for message in messages)
         return Turn(token_ids, text, by_policy=False, sampler_logprobs=[0.0] * len(token_ids))
 
-    def generate(self, requests: Sequence[Request], temperature: float, seed: int) -> list[Turn]:
+    def generate(
+        self,
+        requests: Sequence[Request],
+        temperature: float,
+        seed: int,
+        finishing: Callable[[int, Turn], None] | None = None,
+    ) -> list[Turn]:
         for request in requests:
             check_fits("A prompt", len(request.token_ids), request.max_new_tokens, self._context_length)
+        told: dict[int, Turn] = {}
+
+        def tell(place: int, sample: Sample) -> None:
+            assert finishing
+            told[place] = self._turn(sample)
+            finishing(place, told[place])
+
         started = time.perf_counter()
-        samples = self._sampler.sample(requests, temperature, seed)
+        if finishing and takes_finishing(self._sampler.sample):
+            samples = self._sampler.sample(requests, temperature, seed, finishing=tell)
+        else:
+            samples = self._sampler.sample(requests, temperature, seed)
         self.seconds_sampling += time.perf_counter() - started
-        return [
-            Turn(
-                sample.token_ids,
-                self._chat.decode(sample.token_ids),
-                by_policy=True,
-                sampler_logprobs=sample.logprobs,
-                ended=sample.token_ids[-1] in self._chat.stop_ids,
-            )
-            for sample in samples
-        ]
+        return [told.get(place) or self._turn(sample) for place, sample in enumerate(samples)]
+
+    def _turn(self, sample: Sample) -> Turn:
+        return Turn(
+            sample.token_ids,
+            self._chat.decode(sample.token_ids),
+            by_policy=True,
+            sampler_logprobs=sample.logprobs,
+            ended=sample.token_ids[-1] in self._chat.stop_ids,
+        )
 
 
 def check_fits(prompt: str, prompt_tokens: int, max_new_tokens: int, context_length: int | None) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import json
 from pathlib import Path
 
-from rewards.judges.ledger import Ledger
+from rewards.judges.ledger import Ledger, StepLedger, Usage
 from workers.failure import RunFailure
 from workers.folder import RunFolder
 
@@ -14,41 +14,56 @@ class Spending:
 
     def __init__(self, folder: RunFolder, attempt: int) -> None:
         self._path = _path(folder, attempt)
-        self.ledger = Ledger()
+        self.ledger = Ledger(save=self._save)
         for earlier in reversed(range(1, attempt)):
             with contextlib.suppress(FileNotFoundError, ValueError):
-                self.ledger = Ledger(json.loads(_path(folder, earlier).read_bytes()))
+                self.ledger = Ledger(json.loads(_path(folder, earlier).read_bytes()), self._save)
                 break
+        self._of_steps: dict[int, StepLedger] = {}
         self._before_step = self.ledger.total()
 
     def begin_step(self) -> None:
         self._before_step = self.ledger.total()
 
-    def settle(self) -> None:
+    def ledger_of(self, step: int) -> StepLedger:
+        """For a step whose calls overlap with those of the step before or after it."""
+        self._of_steps.pop(step - 2, None)
+        return self._of_steps.setdefault(step, StepLedger(self.ledger))
+
+    def forget_refusals(self) -> None:
+        """For calls whose answers are no longer wanted. A budget that is still spent refuses the next call too."""
+        for ledger in (self.ledger, *self._of_steps.values()):
+            ledger.spent_budget = ""
+
+    def settle(self, of_step: Ledger | None = None) -> None:
         """Saves the ledger after scoring. Raises if a budget left some of that scoring undone."""
-        if accounts := self.ledger.dump():
-            draft = self._path.with_suffix(".draft")
-            draft.write_text(json.dumps(accounts), "utf-8")
-            draft.replace(self._path)
-        if self.ledger.spent_budget:
+        self._save()
+        if spent_budget := (of_step or self.ledger).spent_budget:
             raise BudgetSpent(
-                self.ledger.spent_budget,
+                spent_budget,
                 "Have an admin raise the endpoint's budget, and resume. If the budget is set in the reward's file, "
                 "raise it there and train again.",
             )
 
-    def metrics(self) -> dict[str, float]:
+    def metrics(self, of_step: Ledger | None = None) -> dict[str, float]:
         """Counts are the step's. Tokens and cost are the run's so far, evaluations included, as a budget's are."""
         if not self.ledger.dump():
             return {}
-        total, before = self.ledger.total(), self._before_step
+        total = self.ledger.total()
+        used, before = (of_step.used, Usage()) if isinstance(of_step, StepLedger) else (total, self._before_step)
         return {
-            "judge_calls": total.calls - before.calls,
-            "judge_cached": total.cached - before.cached,
-            "judge_failures": total.failures - before.failures,
+            "judge_calls": used.calls - before.calls,
+            "judge_cached": used.cached - before.cached,
+            "judge_failures": used.failures - before.failures,
             "judge_input_tokens": total.input_tokens,
             "judge_output_tokens": total.output_tokens,
         } | ({"judge_cost": total.cost} if total.cost else {})
+
+    def _save(self) -> None:
+        if accounts := self.ledger.dump():
+            draft = self._path.with_suffix(".draft")
+            draft.write_text(json.dumps(accounts), "utf-8")
+            draft.replace(self._path)
 
 
 class BudgetSpent(RunFailure):
