@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from rewards.component import COMPONENTS, Component, PointwiseComponent
 from rewards.refusals import Refusal, suggestion, validated
 from rewards.registry import Method, Registry
+from workers.conflicts import refuse_conflicts
+from workers.layers import tidy_layers
 from workers.methods.advantages.slot import ESTIMATORS, SHAPERS, AdvantageEstimator, AdvantageShaper
 from workers.methods.credit.slot import CREDITS, Credit
 from workers.methods.curricula.slot import CURRICULA, Curriculum
@@ -78,7 +80,7 @@ class RunSpec(BaseModel):
         OPTIMISER,
         "Layers to train",
         "",
-        "Empty is all. “middle” is the middle one, and “10, 12-14” names them from 0. The rest stay frozen.",
+        "Empty is all. Or “middle”, “middle 5”, or numbers from 0 such as “10, 12-14”. The rest stay frozen.",
         max_length=200,
     )
     kl_weight: float = _setting(OPTIMISER, "KL penalty", 0.0, "Holds the model near where it started.", ge=0)
@@ -212,6 +214,18 @@ class RunSpec(BaseModel):
         default = recipes()[DEFAULT_RECIPE]
         values = default.under(recipes().get(str(values.get("recipe")), default).under(values))
         return {"learning_rate": LEARNING_RATES.get(str(values.get("tuning")), LEARNING_RATES["lora"])} | values
+
+    @model_validator(mode="after")
+    def _settings_work_together(self) -> "RunSpec":
+        refuse_conflicts(self)
+        return self
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _layers_are_named(cls, layers: Any) -> Any:
+        if type(layers) in (int, list):  # As a RUN.toml or the API may give them.
+            layers = str(layers).strip("[]")
+        return tidy_layers(layers) if isinstance(layers, str) else layers
 
     @field_validator("recipe")
     @classmethod

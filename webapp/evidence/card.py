@@ -36,13 +36,14 @@ def _metadata(dossier: Dossier, merged: bool) -> ModelCardData:
     hubs = (run.dataset_version.hub for run in runs)
     is_on_hub = not Path(dossier.origin).is_absolute()
     adapts_it = not merged and all(run.spec.tuning == "lora" for run in runs)
+    tunings = ["lora"] * (not merged) + ["qlora"] * (dossier.run.spec.quantisation != "none")
     return ModelCardData(
         base_model=dossier.origin if is_on_hub else None,
         base_model_relation=("adapter" if adapts_it else "finetune") if is_on_hub else None,
         datasets=list(dict.fromkeys(hub["name"] for hub in hubs if hub)) or None,
         library_name="transformers" if merged else "peft",
         pipeline_tag="text-classification" if dossier.run.objective.makes == "reward" else "text-generation",
-        tags=["gradeloop", "trl", dossier.run.objective.kind.replace("_", "-"), *([] if merged else ["lora"])],
+        tags=["gradeloop", "trl", dossier.run.objective.kind.replace("_", "-"), *tunings],
     )
 
 
@@ -110,8 +111,19 @@ def _training(dossier: Dossier) -> Iterator[str]:
         rows += [("Rubric", rubric.name or "From a file") for rubric in used.rubrics]
         rows += [("Judge", str(judge)) for judge in used.judges]
     rows += [("Teacher", teacher) for teacher in dossier.teachers]
-    tuning = f"LoRA of rank {run.spec.lora_rank}" if run.spec.tuning == "lora" else "All weights"
+    tuning = _tuning(dossier)
     rows.append(("Tuning", f"{tuning}, at a learning rate of {run.spec.learning_rate:g}, with seed {run.spec.seed}"))
     rows += dict.fromkeys(("Packages", setup["Packages"]) for setup in dossier.setups if "Packages" in setup)
     yield "## Training"
     yield table(["", ""], rows)
+
+
+def _tuning(dossier: Dossier) -> str:
+    spec = dossier.run.spec
+    tuning = f"LoRA of rank {spec.lora_rank}" if spec.tuning == "lora" else "All weights"
+    if spec.quantisation != "none":
+        tuning = f"Q{tuning} ({spec.quantisation})"
+    if not spec.layers:
+        return tuning
+    numbered = (setup["Trained layers"] for setup in dossier.setups if "Trained layers" in setup)
+    return f"{tuning} in the layers {next(numbered, spec.layers)}"

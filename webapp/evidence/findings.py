@@ -119,6 +119,11 @@ class Findings:
                 yield "This is not the run's last step. One that was picked for its held-out score is flattered by it."
         if run.is_steered and len(dossier.rewards) > 1:
             yield "Its reward was switched in training, so scores from before and after are not on one scale."
+        if run.spec.quantisation != "none" and run.objective.makes == "model":
+            yield (
+                "It was trained with QLoRA, so the run's own held-out scores are on a base model in four bits. "
+                "Evaluations and exports use the unquantised base, and may score differently."
+            )
         yield from self._held_out_overlap()
         for each in self.evaluations:
             if each.trained_on:

@@ -89,7 +89,10 @@ class SweepForm(Form):
             return
         if name in self.axes:
             raise Refusal(f"{name} is chosen twice. Put all its values in one list.", f"setting_{row}")
-        self.axes[name] = _models(typed, f"values_{row}") if self.settings[name].is_model else _listed(typed)
+        if self.settings[name].is_model:
+            self.axes[name] = _models(typed, f"values_{row}")
+        else:
+            self.axes[name] = _phrases(typed) if name == "layers" else _listed(typed)
         if not self.axes[name] and f"values_{row}" not in self.errors:
             raise Refusal(f"Give some values for {name}.", f"values_{row}")
 
@@ -98,10 +101,14 @@ def _listed(typed: str) -> list[Any]:
     return re.findall(r"[^,\s]+", typed)
 
 
+def _phrases(typed: str) -> list[str]:
+    return list(filter(None, map(str.strip, typed.split(","))))
+
+
 def _models(typed: str, field: str) -> list[str]:
     """A folder's name may have spaces in it."""
     models = []
-    for name in filter(None, map(str.strip, typed.split(","))):
+    for name in _phrases(typed):
         try:
             models.append(model_for_page(name))
         except Refusal as refusal:
@@ -112,5 +119,7 @@ def _models(typed: str, field: str) -> list[str]:
 def _hint(setting: Setting | None) -> str:
     if setting is None:
         return "Separated by commas."
+    if setting.name == "layers":
+        return f"It is now {setting.value}. Include “all” to see contributions, as in “all, 4, middle 5, 3+7”."
     choices = f"Choose from {', '.join(setting.choices)}." if setting.choices else "Separate them with commas."
     return f"It is now {shown(setting.value)}. {choices}"

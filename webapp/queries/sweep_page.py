@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from webapp.models import Run, RunState, Sweep
 from webapp.queries.compared_runs import MOST_RUNS
+from webapp.queries.layer_contributions import layer_contributions, shows_contributions
 from webapp.queries.sweeps import GAIN, HELD_OUT, HELD_OUT_LOSS, LOSS, REWARD, Combination, combinations
 from webapp.statistics.learning import Diagnosis
 from webapp.statistics.seeds import Spread, are_told_apart
@@ -76,6 +77,9 @@ def sweep_page(sweep: Sweep) -> dict[str, Any]:
     leading = [*ranked, *(one for one in found if one not in ranked)][:MOST_DRAWN]
     drawn = [one for one in found if one in leading]
     is_live = not all(run.has_ended for run in runs)
+    shares = {
+        one: "undefined" if share is None else f"{share:.2f}" for one, share in layer_contributions(found).items()
+    }
     return {
         "sweep": sweep,
         "first_run": runs[0],
@@ -88,7 +92,8 @@ def sweep_page(sweep: Sweep) -> dict[str, Any]:
         "failure": next((run for run in runs if run.state == RunState.FAILED), None),
         "verdict": standing and standing.verdict(is_live=is_live),
         "measures": measures,
-        "rows": [_row(one, measures, drawn, marks.get(one, "")) for one in found],
+        "rows": [_row(one, measures, drawn, marks.get(one, "")) | {"contribution": shares.get(one)} for one in found],
+        "shows_contributions": shows_contributions(found) and any(measure.name == GAIN for measure in measures),
         "compare": _comparison([one.runs[0] for one in drawn]) if len(found) > 1 else "",
         "undrawn": len(found) - len(drawn),
         "curves": json.dumps([_chart(measure, drawn) for measure in measures if measure.curve_title]),

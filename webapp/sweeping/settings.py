@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from rewards.refusals import Refusal, suggestion, validated
 from rewards.registry import LOCAL_MODEL, Method, marked
+from workers.layers import ALL
 from workers.recipes import recipes
 from workers.spec import LIST_SLOTS, MAIN, OPTIMISER, SAMPLING, SLOTS, RunSpec, settings_by_section
 
@@ -37,7 +38,8 @@ def _run_settings(spec: RunSpec) -> Iterator[Setting]:
             if name not in {"seed", *spec.objective.ignores}:
                 field = RunSpec.model_fields[name]
                 choices = tuple(recipes()) if name == "recipe" else _choices(field)
-                yield Setting(name, field.title or name, section, getattr(spec, name), choices, name == "model")
+                value = _as_typed(name, getattr(spec, name))
+                yield Setting(name, field.title or name, section, value, choices, name == "model")
 
 
 def _method_settings(spec: RunSpec) -> Iterator[Setting]:
@@ -117,7 +119,12 @@ def _holder(definition: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def value_of(definition: dict[str, Any], name: str) -> Any:
-    return _holder(definition, name)[name.rpartition(".")[2]]
+    return _as_typed(name, _holder(definition, name)[name.rpartition(".")[2]])
+
+
+def _as_typed(name: str, value: Any) -> Any:
+    """A list of values has no room for an empty one, or for commas within one."""
+    return (value.replace(", ", "+") or ALL) if name == "layers" else value
 
 
 def written(value: Any) -> str:

@@ -18,8 +18,8 @@ _OWN_FORMS = {
 
 @allow(RESEARCHERS)
 def catalogue(request: SignedInRequest) -> HttpResponse:
-    stages = [entry for entry in entries().values() if entry.kind == "stage"]
-    others = [entry for entry in entries().values() if entry.kind != "stage"]
+    stages = [entry for entry in entries().values() if entry.kind in ("stage", "speed")]
+    others = [entry for entry in entries().values() if entry not in stages]
     shelves = {
         "Rewards and audits": [entry for entry in others if entry.id not in _OWN_FORMS],
         "Training": [entry for entry in stages if entry.settings and not entry.template],

@@ -6,7 +6,9 @@ import torch
 from transformers import AutoModelForSequenceClassification, set_seed
 
 from rewards.local_models.loading import Loaded
-from workers.engine.loading import explaining, latest_revision, load_lineage, load_tokenizer, loading_options
+from workers.engine.freezing import freeze_other_layers
+from workers.engine.loading import explaining, latest_revision, load_lineage, load_tokenizer, loading_options, on_device
+from workers.engine.quantising import require_bitsandbytes
 from workers.failure import RunFailure
 from workers.lineage import lineage
 from workers.spec import RunSpec
@@ -16,6 +18,8 @@ def load_classifier(spec: RunSpec, trained_from: str | None) -> tuple[Loaded, st
     """Also returns a hub model's revision. Weights are float32, so that merging an adapter in loses nothing."""
     made_of = lineage(spec.model)
     made_of = replace(made_of, revision=trained_from or made_of.revision)
+    if spec.quantisation != "none":
+        require_bitsandbytes()
     set_seed(spec.seed)  # New layers start at random, and an adapter's checkpoint may not hold them all.
     with explaining(made_of.base):
         revision = made_of.revision or latest_revision(made_of.base)
@@ -41,5 +45,6 @@ def load_classifier(spec: RunSpec, trained_from: str | None) -> tuple[Loaded, st
         merged, _ = load_lineage(made_of, torch.float32)
         model.base_model.load_state_dict(merged.base_model.state_dict())
     model.config.use_cache = False
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    head = (name for name, _ in model.named_parameters() if not name.startswith(f"{model.base_model_prefix}."))
+    freeze_other_layers(on_device(model, spec), spec, spared={*head, *new})
     return Loaded(spec.model, model, tokenizer), revision

@@ -80,6 +80,10 @@ def _copy_whole(checkpoint: Path, target: Path, report: Report) -> None:
 def _merged_classifier(order: ExportOrder, chain: Lineage) -> PreTrainedModel:
     """Its new layers start as they did in the run, since the adapter does not hold them all."""
     classifier, _ = load_classifier(order.spec, chain.revision)
+    if order.spec.quantisation != "none":  # Into the rounded weights, as in the run's own reward model.
+        from workers.engine.four_bit import unquantise
+
+        unquantise(classifier.model)
     model = merge_adapter(classifier.model, order.checkpoint, seed=0)
     if model.config.get_text_config().pad_token_id is None:  # It could not read a batch.
         padding = classifier.tokenizer.pad_token or classifier.tokenizer.eos_token

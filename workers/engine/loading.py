@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from transformers.utils import cached_file
 
 from workers.engine.failures import causes, first_line, resource_failure
+from workers.engine.quantising import quantise, require_bitsandbytes
 from workers.failure import RunFailure
 from workers.lineage import Lineage, lineage
 from workers.spec import STARTER_MODEL, RunSpec
@@ -35,13 +36,23 @@ def load_model(spec: RunSpec, trained_from: str | None) -> tuple[PreTrainedModel
     # Weights that are trained stay in float32 under autocast: a small update rounds to nothing in bfloat16.
     dtype = torch.bfloat16 if uses_bfloat16(spec) and spec.tuning == "lora" else torch.float32
     made_of = lineage(spec.model)
+    if spec.used("quantisation") != "none":  # Before the weights are fetched.
+        require_bitsandbytes()
     model, revision = load_lineage(replace(made_of, revision=trained_from or made_of.revision), dtype)
     tokenizer = load_tokenizer(replace(made_of, revision=revision))
     if not tokenizer.encode("a", add_special_tokens=False):
         raise RunFailure(f"“{spec.model}” has no tokenizer.", "Save the tokenizer's files beside the model's.")
     if tokenizer.eos_token_id is None:
         raise RunFailure(f"“{spec.model}” has no end-of-text token, so it cannot end an answer.", _CHOOSE_ANOTHER)
-    return model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer, revision
+    return on_device(model, spec), tokenizer, revision
+
+
+def on_device(model: PreTrainedModel, spec: RunSpec) -> PreTrainedModel:
+    """Quantised on the way, if the run asks for that."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    if spec.used("quantisation") != "none":
+        quantise(model, device)
+    return model.to(device)
 
 
 def load_lineage(made_of: Lineage, dtype: torch.dtype) -> tuple[PreTrainedModel, str | None]:
@@ -90,12 +101,15 @@ def _merged(model: PreTrainedModel, adapter: Path, seed: int) -> PreTrainedModel
 
 def load_outline(name: str, kind: Any = AutoModelForCausalLM) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The model's layers with no weights in them, which takes no memory and downloads only its small files."""
+    return bare_outline(name, kind), load_tokenizer(lineage(name))
+
+
+def bare_outline(name: str, kind: Any) -> PreTrainedModel:
     made_of = lineage(name)
     with explaining(made_of.base):
         config = AutoConfig.from_pretrained(made_of.base, **loading_options(made_of))
         with torch.device("meta"):
-            outline = kind.from_config(config, trust_remote_code=False)
-    return outline, load_tokenizer(made_of)
+            return kind.from_config(config, trust_remote_code=False)
 
 
 def context_length(model: PreTrainedModel) -> int | None:

@@ -10,12 +10,15 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from workers.engine.chat import Chat
+from workers.engine.freezing import freeze_other_layers
+from workers.engine.layer_stack import layer_stack
 from workers.engine.loading import context_length, load_model, uses_bfloat16
 from workers.engine.prompts import FittedExamples, fit_examples
 from workers.events import Activity, Event, Notice
 from workers.examples import ExampleFile
 from workers.folder import RunFolder
 from workers.hidden_audit import cannot_be_checked
+from workers.layers import layers_in_words
 from workers.spec import RunSpec
 
 Report = Callable[[Event], object]
@@ -32,6 +35,7 @@ class Loaded:
 def load_for_run(folder: RunFolder, spec: RunSpec, report: Report, revision: str | None = None) -> Loaded:
     report(Activity(text=f"Loading {'the model' if Path(spec.model).is_absolute() else spec.model}"))
     model, tokenizer, revision = load_model(spec, folder.last_checkpoint().model_revision or revision)
+    freeze_other_layers(model, spec)
     chat = Chat(model, tokenizer, spec.thinking)
     if not chat.has_template:
         report(Notice(text="This model has no chat template, so it is given prompts as plain text."))
@@ -66,11 +70,15 @@ def describe_setup(
     spec: RunSpec, revision: str | None, *, sampler: str = "", trained: torch.nn.Module | None = None
 ) -> dict[str, str]:
     count = sum(weights.numel() for weights in trained.parameters() if weights.requires_grad) if trained else 0
-    packages = ["gradeloop", "torch", "transformers", "trl", "peft"]
+    is_quantised = spec.used("quantisation") != "none"
+    packages = ["gradeloop", "torch", "transformers", "trl", "peft", *["bitsandbytes"] * is_quantised]
+    layers = layers_in_words(spec.layers, len(layer_stack(trained)[1])) if trained and spec.used("layers") else ""
     setup = {
         "Device": torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU",
         "Sampler": sampler,
         "Precision": "bfloat16" if uses_bfloat16(spec) else "float32",
+        "Quantisation": f"{spec.quantisation} (QLoRA)" if is_quantised else "",
+        "Trained layers": layers,
         "Trained parameters": f"{count:,}" if count else "",
         "Model revision": revision or "",
         "Packages": ", ".join(f"{package} {version(package)}" for package in packages),

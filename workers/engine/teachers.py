@@ -40,7 +40,8 @@ def check_teacher(name: str, tokenizer: PreTrainedTokenizerBase, longest: int) -
 def load_teachers(names: Iterable[str], spec: RunSpec, revisions: Revisions) -> dict[str, PreTrainedModel]:
     teachers = {}
     for name in names:
-        frozen = spec.model_copy(update={"model": name, "tuning": "lora"})  # In the precision of untrained weights.
+        # In the precision of untrained weights. Rounding a teacher to four bits would change what it teaches.
+        frozen = spec.model_copy(update={"model": name, "tuning": "lora", "quantisation": "none"})
         with _of_a_teacher():
             model, _, revisions.of[name] = load_model(frozen, revisions.of.get(name))
         teachers[name] = model.requires_grad_(False).eval()

@@ -29,7 +29,7 @@ _MODELS_HELD = 2
 class Held:
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
-    base: PreTrainedModel  # Owns the weights, and is never run. It lives for as long as a model stands on it.
+    base: PreTrainedModel  # Owns the weights. It lives for as long as a model stands on it.
 
 
 def _free_memory() -> None:
@@ -55,7 +55,7 @@ def borrowed_model(spec: RunSpec, report: Callable[[str], None], revision: str =
 
 def _key(spec: RunSpec) -> Hashable:
     files = folder_state(spec.model) if Path(spec.model).is_dir() else ""
-    return spec.model, files, uses_bfloat16(spec) and spec.tuning == "lora"
+    return spec.model, files, uses_bfloat16(spec) and spec.tuning == "lora", spec.used("quantisation")
 
 
 def _load(spec: RunSpec, revision: str) -> Held:
@@ -63,6 +63,9 @@ def _load(spec: RunSpec, revision: str) -> Held:
     made_of = lineage(spec.model)
     with explaining(made_of.base):
         made_of = replace(made_of, revision=revision or made_of.revision or latest_revision(made_of.base))
+    if spec.used("quantisation") != "none":  # A run's preflight, which rounds its adapters with the rest.
+        model, tokenizer, _ = load_model(spec, made_of.revision)
+        return Held(model.eval(), tokenizer, model)
     adapter = made_of.adapters[-1] if made_of.adapters and _leaves_its_base_alone(made_of.adapters[-1]) else None
     beneath = spec.model_copy(update={"model": str([made_of.base, *made_of.adapters][-2])}) if adapter else spec
     key = _key(beneath), made_of.revision

@@ -1,13 +1,18 @@
 """An estimate of a run's peak memory, from the model's shape alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
+from workers.engine.layer_stack import layer_stack
+from workers.engine.quantising import BYTES_PER_WEIGHT, quantisable
+from workers.failure import RunFailure
 from workers.inference.requests import Finding, Hardware
+from workers.layers import chosen_layers
 from workers.methods.objectives.distillation import Distillation
 from workers.spec import RunSpec
 
@@ -30,22 +35,49 @@ class Shape:
     feed_forward: int
     cache_width: int
     vocabulary: int
+    by_layer: tuple[tuple[int, int], ...] = ()  # Each layer's parameters and linear edges.
+    quantisable: int = 0  # The parameters that QLoRA holds in four bits.
 
     @classmethod
     def of(cls, model: PreTrainedModel) -> "Shape":
         config = model.config.get_text_config()
-        linear = (module for module in model.modules() if isinstance(module, torch.nn.Linear | Conv1D))
+        by_layer: tuple[tuple[int, int], ...] = ()
+        four_bit = 0
+        with suppress(RunFailure):  # It matters only to a run that asks for these, which is told so.
+            by_layer = tuple((_parameters(layer), _linear_edges(layer)) for layer in layer_stack(model)[1])
+            four_bit = sum(quantisable(model).values())
         heads = getattr(config, "num_attention_heads", 1)
         head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
         return cls(
             parameters=model.num_parameters(),
-            linear_edges=sum(sum(layer.weight.shape) for layer in linear if layer is not model.get_output_embeddings()),
+            linear_edges=_linear_edges(model, without=model.get_output_embeddings()),
             layers=config.num_hidden_layers,
             hidden=config.hidden_size,
             feed_forward=getattr(config, "intermediate_size", None) or 4 * config.hidden_size,
             cache_width=2 * (getattr(config, "num_key_value_heads", None) or heads) * head_size,
             vocabulary=config.vocab_size,
+            by_layer=by_layer,
+            quantisable=four_bit,
         )
+
+
+def _parameters(module: torch.nn.Module) -> int:
+    return sum(weights.numel() for weights in module.parameters())
+
+
+def _linear_edges(module: torch.nn.Module, without: torch.nn.Module | None = None) -> int:
+    linear = (layer for layer in module.modules() if isinstance(layer, torch.nn.Linear | Conv1D))
+    return sum(sum(layer.weight.shape) for layer in linear if layer is not without)
+
+
+def _trained_part(spec: RunSpec, shape: Shape) -> tuple[int, int]:
+    """How many parameters are trained, and how many layers the backward pass goes through."""
+    parameters, edges, lowest = shape.parameters, shape.linear_edges, 0
+    if spec.used("layers"):
+        chosen = chosen_layers(spec.layers, len(shape.by_layer))
+        parameters, edges = map(sum, zip(*(shape.by_layer[index] for index in chosen), strict=True))
+        lowest = chosen[0]
+    return edges * spec.lora_rank if spec.tuning == "lora" else parameters, shape.layers - lowest
 
 
 def estimate_bytes(
@@ -53,10 +85,12 @@ def estimate_bytes(
 ) -> dict[str, float]:
     half = spec.precision == "bfloat16" or (spec.precision == "auto" and hardware.is_gpu)
     width = 2 if half else _FLOAT32
-    is_lora = spec.tuning == "lora"
-    trained = shape.linear_edges * spec.lora_rank if is_lora else shape.parameters
-    # LoRA keeps the frozen weights; full fine-tuning needs a frozen copy only to measure KL against.
-    frozen = shape.parameters * (width if is_lora else _FLOAT32 * bool(spec.kl_weight))
+    trained, depth = _trained_part(spec, shape)
+    if spec.tuning == "lora":
+        four_bit = shape.quantisable if spec.used("quantisation") != "none" else 0
+        frozen = (shape.parameters - four_bit) * width + four_bit * BYTES_PER_WEIGHT
+    else:  # The layers that are not trained, and a whole copy if there is KL to measure against it.
+        frozen = _FLOAT32 * (shape.parameters - trained + shape.parameters * bool(spec.kl_weight))
 
     samples = spec.objective.samples if isinstance(spec.objective, Distillation) else spec.samples_per_prompt
     rollouts, row = spec.prompts_per_step * samples, prompt_tokens + spec.max_new_tokens
@@ -64,7 +98,7 @@ def estimate_bytes(
     step_tokens = prompts * prompt_tokens + rollouts * spec.max_new_tokens
     tokens = max(row, min(spec.micro_batch_tokens, step_tokens))
     layer = (_HIDDEN_COPIES * shape.hidden + _FEED_FORWARD_COPIES * shape.feed_forward) * width
-    stack = layer + shape.layers * shape.hidden * width if spec.gradient_checkpointing else shape.layers * layer
+    stack = layer + depth * shape.hidden * width if spec.gradient_checkpointing else depth * layer
     logits = rollouts * spec.max_new_tokens / step_tokens * shape.vocabulary * _FLOAT32 * _LOGIT_COPIES
     update = tokens * (stack + logits)
     cache = min(rollouts, spec.sampling_batch) * row * shape.layers * shape.cache_width * width
@@ -92,6 +126,10 @@ def memory_finding(
         advice = "Choose fewer or smaller teachers."
     elif parts["activations"] > parts["weights and optimiser"]:
         advice = "Lower “Tokens per micro-batch” or “Rollouts per sampling batch”, or turn on gradient checkpointing."
+    elif spec.tuning == "full":
+        advice = "Choose LoRA or a smaller model."
+    elif shape.quantisable and spec.quantisation == "none":
+        advice = "Choose a smaller model, or set “Quantisation” to nf4."
     else:
-        advice = "Choose a smaller model." if spec.tuning == "lora" else "Choose LoRA or a smaller model."
+        advice = "Choose a smaller model."
     return Finding(subject="Memory", level="warning", text=f"{text} It may not fit. {advice}")

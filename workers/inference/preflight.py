@@ -23,6 +23,7 @@ from workers.inference.requests import Finding, Findings, Preflight, Split
 from workers.inference.sampling import policy_for
 from workers.inference.stored_preflight import stored_reply_findings
 from workers.inference.trial_groups import describe_groups
+from workers.inference.tuning_preflight import tuning_findings
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.grpo import Grpo
 from workers.methods.objectives.offline import Offline
@@ -45,12 +46,10 @@ def preflight(request: Preflight, caller: Caller) -> Findings:
     # A prompt that overfills the student's context has its own finding, or is skipped.
     row = min(longest + spec.max_new_tokens, context or longest + spec.max_new_tokens)
     teacher_findings, teachers = _teachers(spec, tokenizer, row, caller)
-    findings = [
-        *_readiness(request),
-        *teacher_findings,
-        _length_finding(spec, lengths, context),
-        memory_finding(spec, Shape.of(outline), longest, request.hardware, teachers),
-    ]
+    tuning = tuning_findings(spec, outline)
+    findings = [*_readiness(request), *teacher_findings, _length_finding(spec, lengths, context), *tuning]
+    if all(finding.level == "good" for finding in tuning):
+        findings.append(memory_finding(spec, Shape.of(outline), longest, request.hardware, teachers))
     can_try = isinstance(spec.objective, Distillation) or (isinstance(spec.objective, Grpo) and request.reward)
     if not (request.groups and can_try) or any(finding.level == "error" for finding in findings):
         return Findings(findings=findings)

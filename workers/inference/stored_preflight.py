@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from jinja2 import TemplateError
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from rewards.loading_lock import LOADING
 from rewards.local_models.classifying import encoded
@@ -18,6 +18,7 @@ from workers.examples import ExampleFile
 from workers.failure import RunFailure
 from workers.inference.memory import Shape, memory_finding
 from workers.inference.requests import Finding, Preflight
+from workers.inference.tuning_preflight import tuning_findings
 from workers.methods.objectives.dpo import Dpo
 from workers.methods.objectives.offline import Imitation
 from workers.spec import RunSpec
@@ -37,10 +38,15 @@ def stored_reply_findings(request: Preflight) -> Iterator[Finding]:
     yield _usable_finding(found, is_whole=is_whole)
     if not found.usable:
         return
-    shape, context, measure = _as_classifier(spec) if spec.objective.makes == "reward" else _as_language_model(spec)
+    is_reward = spec.objective.makes == "reward"
+    outline, context, measure = _as_classifier(spec) if is_reward else _as_language_model(spec)
     lengths = {stored.index: measure(stored) for stored in heapq.nlargest(_ROWS_MEASURED, found.usable, _characters)}
     yield _length_finding(spec, {index: sum(parts) for index, parts in lengths.items()}, context, is_whole=is_whole)
+    yield from (tuning := tuning_findings(spec, outline))
+    if any(finding.level == "error" for finding in tuning):
+        return
 
+    shape = replace(Shape.of(outline), vocabulary=1) if is_reward else Shape.of(outline)
     prompt, reply = max(
         (parts for parts in lengths.values() if sum(parts) <= (context or sum(parts))), key=sum, default=(0, 1)
     )
@@ -50,7 +56,7 @@ def stored_reply_findings(request: Preflight) -> Iterator[Finding]:
         "max_new_tokens": max(reply, 1),
         "sampler": "transformers",
         "kl_weight": spec.kl_weight if isinstance(spec.objective, Imitation) else isinstance(spec.objective, Dpo),
-        "precision": "float32" if spec.objective.makes == "reward" else spec.precision,
+        "precision": "float32" if is_reward else spec.precision,
     }
     yield memory_finding(spec.model_copy(update=as_rollouts), shape, prompt, request.hardware)
 
@@ -59,7 +65,7 @@ def _characters(stored: Stored) -> int:
     return sum(len(message.content) for message in stored.example.prompt) + max(map(len, stored.replies))
 
 
-def _as_language_model(spec: RunSpec) -> tuple[Shape, int | None, Measure]:
+def _as_language_model(spec: RunSpec) -> tuple[PreTrainedModel, int | None, Measure]:
     with LOADING:
         outline, tokenizer = load_outline(spec.model)
     chat = Chat(outline, tokenizer, spec.thinking)
@@ -68,10 +74,10 @@ def _as_language_model(spec: RunSpec) -> tuple[Shape, int | None, Measure]:
         prompt = chat.encode_prompt(stored.example.prompt)
         return len(prompt), max(len(chat.encode_reply(prompt, reply, ended=stored.ended)) for reply in stored.replies)
 
-    return Shape.of(outline), context_length(outline), measure
+    return outline, context_length(outline), measure
 
 
-def _as_classifier(spec: RunSpec) -> tuple[Shape, int | None, Measure]:
+def _as_classifier(spec: RunSpec) -> tuple[PreTrainedModel, int | None, Measure]:
     with LOADING:
         outline, tokenizer = load_outline(spec.model, AutoModelForSequenceClassification)
     classifier = Loaded(spec.model, outline, tokenizer)
@@ -87,7 +93,7 @@ def _as_classifier(spec: RunSpec) -> tuple[Shape, int | None, Measure]:
             ) from None
         return 0, max(len(text["input_ids"]) for text in texts)  # Each reply is read with its own copy of the prompt.
 
-    return replace(Shape.of(outline), vocabulary=1), classifier.limit, measure
+    return outline, classifier.limit, measure
 
 
 def _usable_finding(found: Found, *, is_whole: bool) -> Finding:
