@@ -2,8 +2,8 @@
 
 const dashboard = document.getElementById("dashboard");
 const charts = new Map();
-const points = new Map();
-let sequence = 0;
+const allSteps = new ChartPoints();
+let update;
 
 function openStep(step, split) {
   const url = `${location.pathname}?step=${step}&split=${split}`;
@@ -22,29 +22,46 @@ function place({ card, description }) {
   row.insertBefore(card, follower ?? null);
 }
 
+function drawCharts() {
+  const points = zoom.points ?? allSteps;
+  for (const chart of charts.values()) chart.showPoints(points, update);
+  const steps = zoom.points ? `Steps ${zoom.range.map(formatStep).join(" to ")}.` : "";
+  const detail = points.width > 1 ? `A line is the mean of every ${formatStep(points.width)} steps, and its band their range.` : "";
+  const told = zoom.problem || `${steps} ${detail}`.trim();
+  const status = document.getElementById("chart-detail");
+  if (status.textContent !== told) status.textContent = told;
+  document.getElementById("zoom-out").hidden = !zoom.points;
+}
+
+const zoom = new Zoom(dashboard.dataset.pointsUrl, drawCharts);
+document.getElementById("zoom-out").addEventListener("click", () => zoom.out());
+
 // The first load and every later message come through here, so a reloaded page equals a live one.
 function applyUpdate() {
-  const update = JSON.parse(document.getElementById("run-data").dataset.charts);
-  sequence = update.sequence;
-  for (const [step, metrics] of update.points) points.set(step, metrics);
-  // A resumed run may go back to its last checkpoint.
-  for (const step of points.keys()) if (step > update.step) points.delete(step);
+  update = JSON.parse(document.getElementById("run-data").dataset.charts);
+  allSteps.take(update);
 
+  // A resumed run may go back to before a metric was first reported.
+  const wanted = new Set(update.charts.map(({ series }) => Object.keys(series)[0]));
+  for (const [key, chart] of charts) {
+    if (wanted.has(key)) continue;
+    chart.remove();
+    charts.delete(key);
+  }
   for (const description of update.charts) {
     const key = Object.keys(description.series)[0];
     const known = charts.get(key);
+    if (known) known.totalSteps = update.steps;
     // A new reward may add its terms to a chart.
     if (known && JSON.stringify(known.description) === JSON.stringify(description)) continue;
-    const chart = new MetricChart(description, update.steps, update.opens[description.split] ? openStep : null);
+    const chart = new ZoomingChart(description, update.steps, update.opens[description.split] ? openStep : null, zoom);
     charts.set(key, chart);
     if (known) known.card.before(chart.card);
     else place(chart);
     known?.remove();
   }
-  const heldOut = new Map(update.heldOut);
-  for (const chart of charts.values()) {
-    chart.show(chart.description.split === "held_out" ? heldOut : points, update.switches);
-  }
+  drawCharts();
+  zoom.keepUpWith(update);
   const audits = document.getElementById("audit-charts");
   if (audits) showAudits(audits, update, openStep);
 }
@@ -81,7 +98,7 @@ document.addEventListener("click", (event) => event.detail > 1 && steeringId(eve
 htmx.config.wsReconnectDelay = (retries) => Math.min(500 * 2 ** retries, 5000);
 dashboard.addEventListener("htmx:wsOpen", ({ detail }) => {
   document.getElementById("disconnected").hidden = true;
-  detail.socketWrapper.send(String(sequence));
+  detail.socketWrapper.send(`${update.sequence} ${update.width}`);
 });
 dashboard.addEventListener("htmx:wsClose", ({ detail }) => {
   const signedOut = detail.event.code === 4403;

@@ -3,10 +3,11 @@
 const LINE_DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 
 class OverlaidChart extends MetricChart {
-  constructor({ lines, ...description }, { runs, steps }) {
+  constructor({ lines, extremes, ...description }, { runs, steps }) {
     super({ ...description, series: { ...runs }, empty: "None of these runs has a value." }, steps, null);
     this.card.dataset.metric = description.metric;
     this.lines = lines;
+    this.extremes = extremes;
   }
 
   buildKey() {
@@ -24,7 +25,17 @@ class OverlaidChart extends MetricChart {
   draw(switches) {
     const points = new Map();
     this.lines.forEach((line, at) => line.forEach(([step, value]) => points.set(step, { ...points.get(step), [at]: value })));
-    this.show(points, switches);
+    const extremes = new Map();
+    this.lines.forEach((line, at) =>
+      line.forEach(([step], place) => {
+        if (this.extremes[at][place].length) extremes.set(step, { ...extremes.get(step), [at]: this.extremes[at][place] });
+      }),
+    );
+    this.show(points, switches, extremes);
+  }
+
+  colour(at) {
+    return token(`line-${at}`);
   }
 
   // Runs are measured at different steps, so each gives its latest value up to the one pointed at.
@@ -44,7 +55,7 @@ class OverlaidChart extends MetricChart {
 
   options() {
     const lines = this.lines.map((line, at) => {
-      const colour = () => token(`line-${at}`);
+      const colour = () => this.colour(at);
       const dash = LINE_DASHES[at % LINE_DASHES.length].map((length) => length * devicePixelRatio);
       return { stroke: colour, width: 1.75, dash, spanGaps: true, points: { show: line.length <= 12, size: 5, fill: colour } };
     });

@@ -105,9 +105,7 @@ def _store_groups(run: Run, step: int, split: Split, records: Sequence[GroupReco
         values: dict[str, Any] = storable(record.model_dump(mode="json"))
         stored = values.pop("rollouts")
         prompt_text = "\n".join(message["content"] for message in values["prompt"])
-        group = Group(
-            run=run, step=step, split=split, prompt_text=prompt_text, reward_version_id=version_id, **values
-        )
+        group = Group(run=run, step=step, split=split, prompt_text=prompt_text, reward_version_id=version_id, **values)
         groups.append(group)
         for position, rollout in enumerate(stored):
             # A list, because PostgreSQL does not keep the order of an object's keys.

@@ -1,7 +1,9 @@
 """A run's audit for its pages. It reads what the last check stored, never the labels."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from webapp.models import Alert, AlertState, Audit, AuditSource, RewardVersion, Rollout, Run
@@ -10,6 +12,7 @@ from webapp.statistics.audit_tallies import Checked
 
 _ASKED = {"correctness": "Correct or not", "criteria": "Verdicts on the criteria", "rating": "Ratings"}
 _CLIPPING_WORTH_TELLING = 0.05
+_MOST_WINDOWS_DRAWN = 100
 
 
 @dataclass(frozen=True)
@@ -89,13 +92,13 @@ class RunAudit:
     def history(self) -> list[ShownAlert]:
         return self._shown(self.alerts)
 
-    def chart_data(self) -> list[dict[str, Any]]:
+    def chart_data(self, *, thinned: bool = False) -> list[dict[str, Any]]:
         return [
             {
                 "measure": shown.curve.measure,
                 "title": shown.title,
                 "auditors": shown.auditors,
-                "windows": [_point(window) for window in shown.curve.windows],
+                "windows": [_point(window) for window in (_thinned if thinned else list)(shown.curve.windows)],
                 "alerts": [
                     alert.last_step
                     for alert in self.alerts
@@ -138,6 +141,19 @@ class RunAudit:
         windows = (each for curve in self._stored.curves if curve.measure == alert.measure for each in curve.windows)
         since = [each for each in windows if each.version == alert.reward_version_id and each.first > alert.last_step]
         return next((each for each in reversed(since) if each.labels), None)
+
+
+def _thinned(windows: list[Window]) -> list[Window]:
+    """Intervals cannot be averaged, so from each stretch come those with the extreme scores and the extreme gaps."""
+    if len(windows) <= _MOST_WINDOWS_DRAWN:
+        return windows
+    size, kept = math.ceil(4 * len(windows) / _MOST_WINDOWS_DRAWN), [windows[0], windows[-1]]
+    for start in range(0, len(windows), size):
+        stretch = windows[start : start + size]
+        labelled = [window for window in stretch if window.gap is not None]
+        for among, figure in ((stretch, attrgetter("judge")), (labelled, attrgetter("gap"))):
+            kept += [min(among, key=figure), max(among, key=figure)] if among else []
+    return sorted({window.first: window for window in kept}.values(), key=attrgetter("first"))
 
 
 def _point(window: Window) -> list[float | None]:

@@ -1,17 +1,19 @@
 """The dashboard's charts, led by what the run learns from, and the numbers that go in them."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from webapp.models import RewardVersion, Run, Split
+from webapp.queries.chart_points import changed_points
+from webapp.queries.stretches import HELD_OUT, whole_run
 from workers.gaming import ACC_GAP, HEX_GAP
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.dpo import Dpo
 from workers.methods.objectives.offline import Imitation, Offline, Preference
 from workers.metrics import TERM_PREFIX
+from workers.timing import PARTS
 
-_HELD_OUT = "held_out:"
 _OWN_METRICS_ORDER = 50
 _HIDDEN_ACCURACY = "hidden_accuracy"
 
@@ -38,30 +40,18 @@ def _single(title: str, help: str, metric: str, **options: Any) -> Chart:
     return Chart(title, help, {metric: title}, **options)
 
 
-def chart_data(run: Run, after: int) -> dict[str, Any]:
-    """What a page that is current up to sequence `after` lacks. It drops its own points past `step`."""
-    rows = run.metrics.filter(sequence__gt=after, sequence__lte=run.sequence)
-    points = [
-        (step, values | {"seconds": seconds}) for step, values, seconds in rows.values_list("step", "values", "seconds")
-    ]
-    held_out = [
-        (
-            score.step,
-            {f"{_HELD_OUT}reward": score.reward}
-            | ({} if score.hidden_accuracy is None else {_HELD_OUT + _HIDDEN_ACCURACY: score.hidden_accuracy})
-            | {_HELD_OUT + TERM_PREFIX + name: value for name, value in score.terms.items()},
-        )
-        for score in run.held_out_scores.all()
-    ]
+def chart_data(run: Run, after: int, width: int | None = None) -> dict[str, Any]:
+    """What a page lacks that is current up to sequence `after`, with points that each stand for `width` steps."""
+    recorded = whole_run(run)
     return {
         "sequence": run.sequence,
         "step": run.step,
         "steps": run.definition["steps"],
-        "charts": [asdict(chart) for chart in _charts(run, {name for _, values in points for name in values})],
+        "charts": [vars(chart) for chart in run_charts(run, recorded)],
         "opens": {Split.TRAIN: run.objective.has_rollouts, Split.HELD_OUT: run.answers_held_out},
-        "points": points,
-        "heldOut": held_out,
+        "latest": {name: spread.last for name, spread in recorded.items()},
         "switches": switch_marks(run),
+        **changed_points(run, after, width),
     }
 
 
@@ -75,9 +65,11 @@ def _switches(run: Run) -> dict[int, RewardVersion]:
     return {switch.from_step: switch.reward_version for switch in made if switch.from_step is not None}
 
 
-def _charts(run: Run, reported: set[str]) -> list[Chart]:
+def run_charts(run: Run, recorded: Collection[str]) -> list[Chart]:
     if not (run.objective.trains or run.objective.has_rollouts):
         return []
+    # The parts of a step's time have a bar to themselves.
+    reported = {name for name in recorded if name not in PARTS and not name.startswith(HELD_OUT)}
     declared = list(_standard_charts(run))
     charts = [chart for chart in declared if not chart.optional or reported & chart.series.keys()]
     # Whatever else a method records gets a chart of its own.
@@ -122,10 +114,10 @@ def _held_out_charts(run: Run, terms: list[str]) -> Iterable[Chart]:
     options: dict[str, Any] = {"split": Split.HELD_OUT, "empty": empty, "large": True}
     if run.objective.makes == "reward":
         ranked = "Of the pairs that are never trained on, those whose chosen reply scores higher."
-        yield _share("Held-out pair accuracy", ranked, f"{_HELD_OUT}reward", **options)
+        yield _share("Held-out pair accuracy", ranked, f"{HELD_OUT}reward", **options)
     elif run.is_steered or run.answers_held_out:
-        by_term = {_HELD_OUT + TERM_PREFIX + name: name for name in terms if len(terms) > 1}
-        series = {f"{_HELD_OUT}reward": "Reward"} | by_term
+        by_term = {HELD_OUT + TERM_PREFIX + name: name for name in terms if len(terms) > 1}
+        series = {f"{HELD_OUT}reward": "Reward"} | by_term
         yield Chart("Held-out score", "Greedy answers to examples that are never trained on.", series, **options)
     elif isinstance(run.objective, Offline):
         if run.evaluates:
@@ -153,7 +145,7 @@ def _hidden_charts(run: Run) -> Iterable[Chart]:
         yield _share(
             "Held-out hidden accuracy",
             "Greedy answers to examples that are never trained on, checked against the hidden reference.",
-            _HELD_OUT + _HIDDEN_ACCURACY,
+            HELD_OUT + _HIDDEN_ACCURACY,
             split=Split.HELD_OUT,
             empty="Appears after the first evaluation.",
             large=True,

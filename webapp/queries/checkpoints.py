@@ -26,15 +26,20 @@ class Kept:
         return self.checkpoint.run.folder.checkpoint_path(self.step)
 
 
-def scored_checkpoints(run: Run) -> list[Kept]:
-    """Newest first, with what the run's own rows say of each. A live page can afford this at every step."""
-    checkpoints = list(run.checkpoints.reverse())
-    steps = run.checkpoints.values("step")
+def scored_checkpoints(run: Run, latest: int | None = None) -> list[Kept]:
+    """Newest first, with what the run's own rows say of each. `latest` leaves out older ones, unless they are best."""
+    newest_first = run.checkpoints.reverse()
+    checkpoints = list(newest_first[:latest])
+    positions = {checkpoint.step: position for position, checkpoint in enumerate(checkpoints)}
+    if checkpoints and latest:
+        checkpoints += newest_first.filter(best=True, step__lt=checkpoints[-1].step)[:latest]
+    steps = run.checkpoints.values("step") if latest is None else [checkpoint.step for checkpoint in checkpoints]
     scores = {score.step: score for score in run.held_out_scores.filter(step__in=steps)}
     losses = {row.step: row.values.get("held_out_loss") for row in run.metrics.filter(step__in=steps)}
     has_switched = run.last_switch is not None
     listed = []
-    for position, checkpoint in enumerate(checkpoints):
+    for checkpoint in checkpoints:
+        position = positions.get(checkpoint.step, run.spec.checkpoints_kept)
         kept = Kept(checkpoint, loss=losses.get(checkpoint.step))
         if score := scores.get(checkpoint.step):
             kept.score, kept.scored_by = score.reward, str(score.scored_by) if has_switched else ""

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 
 from webapp.models import AlertState, DeviceLease, HeldOutScore, Run, RunState, StepMetrics
 from webapp.queries.audits import RunAudit
+from webapp.queries.stretches import whole_run
 from webapp.statistics.learning import WINDOW, Diagnosis, diagnose, diagnose_loss, since_switch, under_alert
 from workers.evaluation import evaluations_left
 from workers.methods.objectives.slot import OBJECTIVES
@@ -30,34 +31,35 @@ class Summary:
     seconds_left: float | None
     resumes_from: int
     device_busy: bool
-    held_out_losses: Sequence[float] = ()
+    held_out_losses: Sequence[float] = ()  # The first and the latest, with the lowest between them.
+    recent: Sequence[StepMetrics] = ()
 
 
 def summarise(run: Run) -> Summary:
-    last = list(run.metrics.reverse()[:WINDOW])[::-1]
-    scores = list(run.held_out_scores.all())
+    recent = list(run.metrics.reverse()[:WINDOW])[::-1]
+    latest_score = run.held_out_scores.last()
     losses = [] if run.is_steered else _held_out_losses(run)
     checkpoint = run.checkpoints.last()
     return Summary(
-        diagnosis=_diagnosis(run, last, scores) if run.is_steered else _unsteered_diagnosis(run, last, scores, losses),
+        diagnosis=_diagnosis(run, recent) if run.is_steered else _unsteered_diagnosis(run, recent, losses),
         held_out_losses=losses,
-        latest=last[-1] if last else None,
-        first_held_out=_scored_by(_version_id(run, scores[-1]), run, scores)[0] if scores else None,
-        last_held_out=scores[-1] if scores else None,
-        seconds_left=_seconds_left(run, last, scores),
+        recent=recent,
+        latest=recent[-1] if recent else None,
+        first_held_out=latest_score and _first_like(latest_score, run),
+        last_held_out=latest_score,
+        seconds_left=_seconds_left(run, recent, latest_score),
         resumes_from=checkpoint.step if checkpoint else 0,
         device_busy=run.state == RunState.QUEUED and DeviceLease.objects.exists(),
     )
 
 
-def _diagnosis(run: Run, recent: list[StepMetrics], scores: list[HeldOutScore]) -> Diagnosis:
+def _diagnosis(run: Run, recent: list[StepMetrics]) -> Diagnosis:
     switch = run.switches.filter(from_step__lte=run.step).last()
     since = (switch and switch.from_step) or 1
     first = list(run.metrics.filter(step__gte=since).values_list("values", flat=True)[:WINDOW])
     last = [row.values for row in recent if row.step >= since]
-    comparable = _scored_by((switch or run).reward_version_id, run, scores)
-    held_out = [score.reward for score in comparable if score.reward is not None and score.step >= since - 1]
-    diagnosis = diagnose(first, last, run.step - since + 1, held_out)
+    comparable = _scored_by((switch or run).reward_version_id, run).filter(step__gte=since - 1)
+    diagnosis = diagnose(first, last, run.step - since + 1, _first_and_last(comparable))
     if since > 1:
         diagnosis = since_switch(diagnosis, since)
     standing = sorted(run.alerts.filter(state=AlertState.STANDING), key=lambda alert: alert.is_lenient)
@@ -66,9 +68,7 @@ def _diagnosis(run: Run, recent: list[StepMetrics], scores: list[HeldOutScore]) 
     return diagnosis
 
 
-def _unsteered_diagnosis(
-    run: Run, recent: list[StepMetrics], scores: list[HeldOutScore], held_out_losses: list[float]
-) -> Diagnosis:
+def _unsteered_diagnosis(run: Run, recent: list[StepMetrics], held_out_losses: list[float]) -> Diagnosis:
     if not run.objective.trains:
         work = run.objective.summary()
         return Diagnosis("neutral", f"This run trains nothing. It {work[:1].lower()}{work[1:]}")
@@ -76,23 +76,37 @@ def _unsteered_diagnosis(
         list(run.metrics.values_list("values", flat=True)[:WINDOW]),
         [row.values for row in recent],
         run.step,
-        [score.reward for score in scores if score.reward is not None],
+        _first_and_last(run.held_out_scores.all()),
         held_out_losses,
         score_name="accuracy" if run.objective.makes == "reward" else "score",
     )
 
 
 def _held_out_losses(run: Run) -> list[float]:
-    measured = run.metrics.filter(values__has_key="held_out_loss")
-    return [values["held_out_loss"] for values in measured.values_list("values", flat=True)]
+    spread = whole_run(run).get("held_out_loss")
+    if spread is None:
+        return []
+    return [spread.last] if spread.steps == 1 else [spread.first, spread.low, spread.last]
 
 
-def _scored_by(version_id: int | None, run: Run, scores: list[HeldOutScore]) -> list[HeldOutScore]:
-    return [score for score in scores if _version_id(run, score) == version_id]
+def _first_and_last(scores: QuerySet[HeldOutScore]) -> list[float]:
+    rewards = scores.exclude(reward=None).values_list("step", "reward")
+    return [reward for _, reward in sorted({*rewards[:1], *rewards.reverse()[:1]}) if reward is not None]
 
 
-def _version_id(run: Run, score: HeldOutScore) -> int | None:
-    return score.reward_version_id or run.reward_version_id
+def _first_like(score: HeldOutScore, run: Run) -> HeldOutScore:
+    """The first that the same reward scored."""
+    version_id = score.reward_version_id or run.reward_version_id
+    scores = _scored_by(version_id, run)
+    if version_id != run.reward_version_id:  # Saves reading through those from before its switch.
+        began = run.switches.filter(reward_version=version_id).aggregate(step=Min("from_step"))["step"]
+        scores = scores.filter(step__gte=(began or 1) - 1)
+    return scores.first() or score
+
+
+def _scored_by(version_id: int | None, run: Run) -> QuerySet[HeldOutScore]:
+    is_the_first = Q(reward_version=None) if version_id == run.reward_version_id else Q()
+    return run.held_out_scores.filter(Q(reward_version=version_id) | is_the_first)
 
 
 def run_list(*, archived: bool) -> QuerySet[Run]:
@@ -142,12 +156,12 @@ def run_result(run: Run) -> dict[str, Any]:
     }
 
 
-def _seconds_left(run: Run, recent: list[StepMetrics], scores: list[HeldOutScore]) -> float | None:
+def _seconds_left(run: Run, recent: list[StepMetrics], score: HeldOutScore | None) -> float | None:
     if run.state != RunState.RUNNING or not recent:
         return None
     pace = statistics.median(row.seconds for row in recent[-_STEPS_FOR_PACE:])
     steps = run.definition["steps"]
     evaluating = 0.0
-    if scores:
-        evaluating = scores[-1].seconds * evaluations_left(steps, run.definition["eval_every"], after=scores[-1].step)
+    if score:
+        evaluating = score.seconds * evaluations_left(steps, run.definition["eval_every"], after=score.step)
     return pace * (steps - run.step) + evaluating

@@ -27,7 +27,7 @@ class Diagnosis:
 
 
 def diagnose(first: Sequence[Step], last: Sequence[Step], step_count: int, held_out: Sequence[float]) -> Diagnosis:
-    """`first` and `last` are the metrics of up to WINDOW steps at each end; `held_out` is every held-out reward."""
+    """`first` and `last` are the metrics of up to WINDOW steps at each end; `held_out` is in order of step."""
     if not last:
         return Diagnosis("neutral", "No training step has finished yet.")
     reward, tied, truncated, unscored = (

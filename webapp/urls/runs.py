@@ -11,6 +11,7 @@ urlpatterns = [
     path("runs/new/preflight/<uuid:errand_id>/", preflight.findings, name="preflight_findings"),
     path("runs/import/", launch.import_run, name="import_run"),
     path("runs/<int:pk>/", runs.dashboard, name="run"),
+    path("runs/<int:pk>/points/", runs.points, name="run_points"),
     path("runs/<int:pk>/describe/", runs.describe, name="describe_run"),
     path("runs/<int:pk>/clone/", launch.clone, name="clone_run"),
     path("runs/<int:pk>/stop/", runs.stop, name="stop_run"),

@@ -2,7 +2,7 @@ import tempfile
 from dataclasses import replace
 
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import slugify
 from django.views.decorators.cache import never_cache
@@ -16,7 +16,9 @@ from webapp.actions.runs import resume_run, stop_run
 from webapp.actions.steering import pause_for_experts
 from webapp.forms.rollouts import StepForm
 from webapp.forms.runs import DescribeRunForm, RunSearchForm
+from webapp.forms.zoom import ZoomForm
 from webapp.models import Run, Split
+from webapp.queries.chart_points import points_between
 from webapp.queries.compared_runs import MOST_RUNS
 from webapp.queries.dashboard import dashboard_fragments, dashboard_runs
 from webapp.queries.logs import attempt_logs
@@ -86,6 +88,16 @@ def dashboard(request: SignedInRequest, pk: int) -> HttpResponse:
         fragment = render(request, "runs/_held_groups.html", {"run": run, "held": held})
         return push_url(fragment, f"{request.path}?step={held.step}&split={held.split}" if held else request.path)
     return render(request, "runs/dashboard.html", {"run": run, "held": held, "live": dashboard_fragments(run)})
+
+
+@allow(RESEARCHERS)
+@never_cache
+def points(request: SignedInRequest, pk: int) -> HttpResponse:
+    """For charts that are zoomed in on the steps from `first` to `last`."""
+    run, form = get_object_or_404(Run, pk=pk), ZoomForm(request.GET)
+    if not form.is_valid():
+        return JsonResponse({"errors": form.errors}, status=400)
+    return JsonResponse(points_between(run, *form.steps(run)), json_dumps_params={"separators": (",", ":")})
 
 
 @allow(RESEARCHERS)
