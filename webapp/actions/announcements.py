@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from rewards.refusals import Refusal
 from webapp.models import Alert, Announcement, Evaluation, Pipeline, PipelineState, Run, RunState, User
+from webapp.models.gap_alerts import GapAlert
 from webapp.text import storable
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,12 @@ def announce_alert(alert: Alert) -> None:
     if settings.ENV.webhook_url:
         with _harmlessly():
             _store(f"Audit alert on run “{alert.run.name}”. {alert.sentence}", alert.run.get_absolute_url())
+
+
+def announce_gap(alert: GapAlert) -> None:
+    if settings.ENV.webhook_url:
+        with _harmlessly():
+            _store(f"Sampler alert on run “{alert.run.name}”. {alert.sentence}", alert.run.get_absolute_url())
 
 
 def announce_test(user: User) -> None:

@@ -45,6 +45,20 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="GapAlert",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("step", models.PositiveIntegerField()),
+                ("gap", models.FloatField()),
+                ("grown_from", models.FloatField(help_text="Null if it was large from the start.", null=True)),
+                ("lags", models.BooleanField(help_text="Whether the run samples a step behind its training.")),
+                ("recovered_step", models.PositiveIntegerField(null=True)),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="Standing",
             fields=[
                 (
@@ -363,6 +377,13 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="gapalert",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="gap_alerts", to="webapp.run"
+            ),
+        ),
+        migrations.AddField(
             model_name="standing",
             name="queue",
             field=models.ForeignKey(
@@ -398,6 +419,12 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="follower",
             constraint=models.UniqueConstraint(fields=("attempt", "number"), name="follower_number"),
+        ),
+        migrations.AddConstraint(
+            model_name="gapalert",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("recovered_step", None)), fields=("run",), name="one_standing_gap_alert"
+            ),
         ),
         migrations.AddIndex(
             model_name="standing",
