@@ -1,24 +1,40 @@
 """The devices that this machine can train on, found without loading torch."""
 
 import os
+import re
 import socket
-import subprocess
 from dataclasses import dataclass
 from functools import cache
 
 import psutil
+from django.conf import settings
+
+from jobs.gpus import Gpu, gpu_memory, gpus_named, installed_gpus
 
 
 @dataclass(frozen=True)
 class Device:
     name: str  # Unique across machines.
     gpu: str | None  # Its entry in CUDA_VISIBLE_DEVICES.
+    label: str = ""
+    threads: int | None = None  # For a part of a CPU.
+    serves_inference: bool = False
+
+    @property
+    def is_slice(self) -> bool:
+        return self.name.startswith("MIG-")
+
+    def memory(self, of_gpus: dict[str, tuple[int, int]]) -> tuple[int | None, int | None]:
+        """Total and free bytes, where they are known."""
+        if self.gpu is None:
+            memory = psutil.virtual_memory()
+            return memory.total // settings.ENV.cpu_devices, memory.available // settings.ENV.cpu_devices
+        if self.is_slice and (size := re.search(r"\.(\d+)gb", self.label)):
+            return int(size[1]) * 10**9, None
+        return of_gpus.get(self.name, (None, None))
 
     def memory_bytes(self) -> int:
-        if self.gpu is None:
-            return psutil.virtual_memory().total
-        megabytes = _query_gpus("memory.total", f"--id={self.name}").strip()
-        return int(megabytes) * 2**20 if megabytes.isdecimal() else 0
+        return self.memory(gpu_memory() if self.gpu else {})[0] or 0
 
 
 def worker_name() -> str:
@@ -27,23 +43,35 @@ def worker_name() -> str:
 
 @cache
 def local_devices() -> tuple[Device, ...]:
-    """Each visible GPU or, with none, the CPU as one device: two runs on it would only slow each other."""
-    gpus = _installed_gpus()
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None and gpus:
-        named = (entry.strip() for entry in visible.split(","))
-        gpus = {entry: gpus.get(entry, entry) for entry in named if entry in gpus or entry.startswith(("GPU-", "MIG-"))}
-    # A GPU's UUID is the same in every container that can see it.
-    return tuple(Device(uuid, index) for index, uuid in gpus.items()) or (Device(f"{socket.gethostname()}:cpu", None),)
+    """Each visible GPU or, with none, the CPU. That is one device unless divided: two runs would slow each other."""
+    installed = installed_gpus()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    offered = installed if visible is None else gpus_named(visible, installed)
+    for_inference = gpus_named(settings.ENV.inference_gpu, installed)
+    has_slices = any(gpu.parent for gpu in installed)  # CUDA's numbers are then not nvidia-smi's.
+    gpus = (
+        Device(gpu.uuid, gpu.uuid if has_slices else gpu.index, _label(gpu), serves_inference=gpu in for_inference)
+        for gpu in sorted(offered, key=for_inference.__contains__)
+    )
+    return tuple(gpus) or _cpu_devices()
 
 
-def _installed_gpus() -> dict[str, str]:
-    rows = (line.partition(",") for line in _query_gpus("index,uuid").splitlines())
-    return {index.strip(): uuid.strip() for index, _, uuid in rows}
+def _label(gpu: Gpu) -> str:
+    return f"GPU {gpu.index} · {gpu.model}" if gpu.model else f"GPU {gpu.index}"
 
 
-def _query_gpus(properties: str, *options: str) -> str:
-    command = ["nvidia-smi", f"--query-gpu={properties}", "--format=csv,noheader,nounits", *options]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
-    except (OSError, subprocess.SubprocessError):
-        return ""
+def _cpu_devices() -> tuple[Device, ...]:
+    host, count = socket.gethostname(), settings.ENV.cpu_devices
+    if count == 1:
+        return (Device(f"{host}:cpu", None, "CPU"),)
+    threads = max(_cores() // count, 1)
+    return tuple(
+        Device(f"{host}:cpu{number}", None, f"CPU {number} · {threads} thread{'s' * (threads > 1)}", threads)
+        for number in settings.ENV.visible_cpu_devices or range(count)
+    )
+
+
+def _cores() -> int:
+    """As torch counts them: hyper-threads add nothing to matrix products."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)

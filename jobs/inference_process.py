@@ -90,11 +90,11 @@ class InferenceProcess:
                 self._requests -= 1
                 if self._idle_timer:
                     self._idle_timer.cancel()
-                self._idle_timer = threading.Timer(settings.ENV.inference_idle_seconds, self._stop_if_idle)
+                self._idle_timer = threading.Timer(settings.ENV.inference_idle_seconds, self.stop_if_idle)
                 self._idle_timer.daemon = True
                 self._idle_timer.start()
 
-    def _stop_if_idle(self) -> None:
+    def stop_if_idle(self) -> None:
         with self._lock:
             if not self._requests:
                 self.stop()

@@ -5,14 +5,14 @@ import threading
 
 from django.db import close_old_connections
 
-from jobs.devices import local_devices
-from jobs.summaries import store_summaries_until
 from webapp.actions.advancing import advance_pipelines
 from webapp.actions.attempts import expire_leases
 from webapp.actions.errands import tidy_errands
+from webapp.actions.followers import expire_followers
 from webapp.actions.notifications import wake_workers
+from webapp.actions.workers import forget_silent_workers
 from webapp.celery import RUN_ERRANDS
-from webapp.models import DeviceLease, Errand, ErrandState, Run, RunState
+from webapp.models import Errand, ErrandState
 
 logger = logging.getLogger(__name__)
 
@@ -22,10 +22,8 @@ _EVERY_SECONDS = 2
 def reconcile() -> None:
     if expired := expire_leases():
         logger.warning("Took back %d run(s) from workers that stopped responding.", expired)
-    names = [device.name for device in local_devices()]
-    has_free_device = DeviceLease.objects.filter(device__in=names).count() < len(names)
-    if has_free_device and Run.objects.filter(state=RunState.QUEUED).exists():
-        wake_workers()
+    expire_followers()
+    forget_silent_workers()
     tidy_errands()
     advance_pipelines()
     if Errand.objects.filter(state=ErrandState.QUEUED).exists():
@@ -33,8 +31,6 @@ def reconcile() -> None:
 
 
 def reconcile_until(shutting_down: threading.Event) -> None:
-    # A large evaluation's figures take a while, and leases must not wait for them.
-    threading.Thread(target=store_summaries_until, args=[shutting_down], name="summaries", daemon=True).start()
     while not shutting_down.is_set():
         try:
             reconcile()

@@ -1,23 +1,20 @@
 """Sees one attempt through: starts its engine, records its events, keeps its lease, and says how it ended."""
 
-import contextlib
 import logging
-import re
-import signal
-import subprocess
 import threading
 import time
 from functools import partial
-from pathlib import Path
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 
 from jobs.devices import Device
-from jobs.guard import SIGNALLED
+from jobs.exits import MemoryKills, describe_exit
 from jobs.guarded import GuardedProcess
 from jobs.ingest import Ingest, Listener, ingest_leftovers
+from jobs.leading import Followers
 from jobs.mirroring import Mirror
+from jobs.shares import Share
 from jobs.switching import Switchboard
 from webapp.actions.attempts import LeaseLost, end_attempt, renew_lease
 from webapp.models import Attempt, Outcome, RunState, Split
@@ -26,7 +23,7 @@ from workers.commands import Stop
 from workers.events import Event, Finished, Started, StepDone
 from workers.failure import out_of_memory
 from workers.folder import Job
-from workers.launching import engine_command, engine_environment
+from workers.memory_limits import shrink_after_kill
 
 logger = logging.getLogger(__name__)
 
@@ -36,14 +33,17 @@ _RENEW_SECONDS = 0.5
 _INGEST_SECONDS = 1.0
 # An engine that has reported its end gets this long to exit by itself.
 _EXIT_SECONDS = 10
+# When another node has ended with a fault, node 0 gets this long to report the cause.
+_REPORT_SECONDS = 3
 
 
 class Supervisor:
     def __init__(
-        self, attempt: Attempt, device: Device, shutting_down: threading.Event, listener: Listener | None = None
+        self, attempt: Attempt, device: Device | Share, shutting_down: threading.Event, listener: Listener | None = None
     ) -> None:
         self._attempt = attempt
-        self._device = device
+        self._share = device if isinstance(device, Share) else Share((device,))
+        self._followers = Followers(attempt)
         self._shutting_down = shutting_down
         self._listener = listener
         self._folder = attempt.run.folder
@@ -54,6 +54,7 @@ class Supervisor:
         self._slowest_step = 0.0
         self._told_to_stop = False
         self._pausing = False
+        self._remedy = ""
         self._kill_at = float("inf")
 
     def supervise(self) -> None:
@@ -69,7 +70,7 @@ class Supervisor:
             outcome, reason, advice = ending
             self._mirror.finish(outcome, partial(renew_lease, self._attempt), self._shutting_down.is_set)
             paused = outcome == Outcome.STOPPED and self._pausing
-            end_attempt(self._attempt, Outcome.PAUSED if paused else outcome, reason, advice)
+            end_attempt(self._attempt, Outcome.PAUSED if paused else outcome, reason, advice, remedy=self._remedy)
         except LeaseLost:
             logger.warning("%s lost its lease, and was ended.", self._attempt)
         finally:
@@ -79,32 +80,30 @@ class Supervisor:
         ingest_leftovers(self._attempt)  # First, since they may say what became of a switch.
         self._prepare_folder()
         self._mirror.start()
-        oom_kills = _oom_kills()
+        kills = MemoryKills()
         with self._folder.log_path(self._attempt.number).open("ab") as log:
-            engine = GuardedProcess(
-                engine_command(self._folder.path, self._attempt.number),
-                # If this worker freezes, its engine is gone by the time another may take the run.
-                patience=settings.ENV.lease_seconds,
-                env=engine_environment(self._device.gpu),
-                cwd=self._folder.attempt_path(self._attempt.number),
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
+            options = self._share.options(self._folder.attempt_path(self._attempt.number), log)
+            engine = GuardedProcess(self._share.command(self._attempt), **options)
         try:
             status = self._watch(engine)
         finally:
             engine.kill()
+        if self._finished is not None or not self._told_to_stop:
+            self._followers.hear_out(partial(renew_lease, self._attempt))
+        return self._ending(status, kills)
 
+    def _ending(self, status: int, kills: MemoryKills) -> tuple[Outcome, str, str]:
         if self._finished is not None:
             return Outcome(self._finished.outcome), self._finished.reason, self._finished.advice
         if self._told_to_stop:
             late = "It did not save a checkpoint in time, so the steps after the last one will be done again."
             return Outcome.STOPPED, late if self._started else "", ""
-        if status == SIGNALLED + signal.SIGKILL and _oom_kills() > oom_kills:
+        if self._followers.ran_out_of_memory or kills.explain(status, under_torchrun=self._share.node is not None):
             failure = out_of_memory()
-            return Outcome.FAILED, failure.reason, failure.advice
+            self._remedy = shrink_after_kill(self._folder, self._attempt.run.spec) or ""
+            return Outcome.INTERRUPTED if self._remedy else Outcome.FAILED, failure.reason, failure.advice
         advice = "The log may say why. A lack of memory is the usual cause of a kill."
-        return Outcome.INTERRUPTED, f"The engine {_describe_exit(status)}.", advice
+        return Outcome.INTERRUPTED, self._followers.fault or f"The engine {describe_exit(status)}.", advice
 
     def _prepare_folder(self) -> None:
         run = self._attempt.run
@@ -132,6 +131,7 @@ class Supervisor:
                     renewed = time.monotonic()
                     self._switchboard.pass_on()
                     self._mirror.check()
+                    self._heed_followers()
                     if state in (RunState.STOPPING, RunState.WAITING):
                         self._pausing = state == RunState.WAITING
                         self._stop(settings.ENV.stop_grace_seconds)
@@ -143,6 +143,13 @@ class Supervisor:
             if self._shutting_down.is_set():
                 self._stop(settings.ENV.stop_grace_seconds)
             time.sleep(_POLL_SECONDS)
+
+    def _heed_followers(self) -> None:
+        self._followers.look()
+        if self._followers.fault:
+            self._kill_at = min(self._kill_at, time.monotonic() + _REPORT_SECONDS)
+        elif self._followers.are_leaving:
+            self._stop(settings.ENV.stop_grace_seconds)
 
     def _stop(self, grace_seconds: float) -> None:
         if not self._told_to_stop:
@@ -164,18 +171,3 @@ class Supervisor:
         self._mirror.hear(event)
         if self._listener:
             self._listener(event)
-
-
-def _describe_exit(status: int) -> str:
-    with contextlib.suppress(ValueError):
-        if status > SIGNALLED or status < 0:
-            return f"was ended by {signal.Signals(status - SIGNALLED if status > 0 else -status).name}"
-    return f"exited unexpectedly, with status {status}"
-
-
-def _oom_kills() -> int:
-    """How many processes Linux has killed for lack of memory. A killed engine cannot say so itself."""
-    with contextlib.suppress(OSError):
-        if count := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
-            return int(count.group(1))
-    return 0

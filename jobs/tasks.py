@@ -3,23 +3,33 @@
 import threading
 from typing import Any
 
-from celery.signals import worker_ready, worker_shutting_down
+from celery.signals import worker_ready, worker_shutdown, worker_shutting_down
 
 from jobs.announcing import announce_until
 from jobs.audits import check_audits_until
-from jobs.dispatch import train_next
+from jobs.dispatch import Dispatcher
+from jobs.duty import Duty
 from jobs.errands import run_errands
 from jobs.reconciler import reconcile_until
+from jobs.summaries import store_summaries_until
 from webapp.celery import RUN_ERRANDS, TRAIN_QUEUED_RUNS, app
 
-# The worker's pool is threads, so its tasks can see this and save their runs before it exits.
+# The worker's pool is threads, so its tasks can see this and save their work before it exits.
 _shutting_down = threading.Event()
+_dispatcher = Dispatcher(_shutting_down)
+
+
+def _serve() -> None:
+    with Duty(_shutting_down) as duty:
+        _dispatcher.serve(duty)
+
+
+_serving = threading.Thread(target=_serve, name="dispatcher", daemon=True)
 
 
 @app.task(name=TRAIN_QUEUED_RUNS)
 def train_queued_runs() -> None:
-    while train_next(_shutting_down):
-        pass
+    _dispatcher.wake()
 
 
 @app.task(name=RUN_ERRANDS)
@@ -29,11 +39,23 @@ def run_queued_errands() -> None:
 
 @worker_ready.connect
 def _start_watchers(**_: Any) -> None:
-    threading.Thread(target=reconcile_until, args=[_shutting_down], name="reconciler", daemon=True).start()
-    threading.Thread(target=check_audits_until, args=[_shutting_down], name="audits", daemon=True).start()
-    threading.Thread(target=announce_until, args=[_shutting_down], name="announcements", daemon=True).start()
+    _serving.start()
+    for name, watch in (
+        ("reconciler", reconcile_until),
+        ("summaries", store_summaries_until),
+        ("audits", check_audits_until),
+        ("announcements", announce_until),
+    ):
+        threading.Thread(target=watch, args=[_shutting_down], name=name, daemon=True).start()
 
 
 @worker_shutting_down.connect
 def _begin_shutdown(**_: Any) -> None:
     _shutting_down.set()
+
+
+@worker_shutdown.connect
+def _wait_for_checkpoints(**_: Any) -> None:
+    _shutting_down.set()
+    if _serving.is_alive():
+        _serving.join()

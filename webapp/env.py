@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
@@ -26,6 +26,10 @@ class Environment(BaseSettings):
     max_interruptions: int = Field(3, ge=1)
     max_upload_mb: int = Field(1024, ge=1)
     allow_unsandboxed_code: bool = False
+    worker_address: str = Field("", pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")
+    cpu_devices: int = Field(1, ge=1, le=1024)
+    visible_cpu_devices: Annotated[list[int], NoDecode] = []
+    gpu_free_share: float = Field(0.8, ge=0, lt=1)
     inference_gpu: str = ""
     inference_idle_seconds: float = Field(300, gt=0)
     webhook_url: str = Field("", pattern=r"^$|^https?://\S+$", repr=False)
@@ -36,10 +40,18 @@ class Environment(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator("allowed_hosts", "visible_cpu_devices", mode="before")
     @classmethod
-    def _split_hosts(cls, hosts: Any) -> Any:
-        return hosts.replace(",", " ").split() if isinstance(hosts, str) else hosts
+    def _split_list(cls, entries: Any) -> Any:
+        return entries.replace(",", " ").split() if isinstance(entries, str) else entries
+
+    @field_validator("visible_cpu_devices")
+    @classmethod
+    def _among_the_cpu_devices(cls, numbers: list[int], info: ValidationInfo) -> list[int]:
+        count = info.data.get("cpu_devices", 1)
+        if not all(0 <= number < count for number in numbers):
+            raise ValueError(f"GRADELOOP_CPU_DEVICES is {count}, so the devices are numbered from 0 to {count - 1}")
+        return sorted(set(numbers))
 
     @field_validator("model_roots", mode="before")
     @classmethod

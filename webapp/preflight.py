@@ -16,6 +16,7 @@ from rewards.registry import Method
 from rewards.sandbox import require_sandbox
 from rewards.spec import RewardSpec
 from rewards.types import RUBRIC
+from webapp.device_checks import device_findings
 from webapp.gaming_checks import check_gaming
 from webapp.hidden_checks import check_hidden_reference, check_reward_is_blind, fully_hidden
 from webapp.models import DatasetVersion, RewardVersion, Split
@@ -64,7 +65,7 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion |
         findings.append(Finding(subject="Hidden reference", level="good", text=f"No reward will see {hidden}."))
     if isinstance(spec.objective, Offline):
         findings += [_steps_finding(spec, dataset), _evaluation_finding(spec, dataset, reward)]
-    return findings
+    return findings + device_findings(spec, reward)
 
 
 def _answers_held_out(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | None) -> bool:

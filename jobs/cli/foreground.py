@@ -10,7 +10,7 @@ from django.db import connection
 from jobs.announcing import announcing
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say
-from jobs.dispatch import train_next
+from jobs.standing_in import train_when_placed
 from webapp.actions.attempts import expire_leases
 from webapp.actions.runs import stop_run
 from webapp.models import Run, RunState
@@ -21,10 +21,7 @@ from workers.gaming import ACC_GAP, HEX_GAP
 _POLL_SECONDS = 0.2
 _OF_LOSSES = ("loss", "token_accuracy", "pair_accuracy", "teacher_kl", "held_out_loss")
 _GAPS = ((HEX_GAP, "HEX gap"), (ACC_GAP, "ACC gap"))
-_WAITING = {
-    RunState.QUEUED: "Waiting for a free device.",
-    RunState.RUNNING: "A worker that is already running has taken the run. Waiting for it to finish.",
-}
+_TAKEN = "A worker that is already running has taken the run. Waiting for it to finish."
 
 
 def train_in_foreground(run: Run, interrupts: Interrupts) -> None:
@@ -52,10 +49,12 @@ def _work_until_ended(run_id: int) -> None:
     report = Reporter(run)
     while not _is_at_rest(run):
         expire_leases()
-        trained = train_next(threading.Event(), run_id, report)
+        trained = run.state == RunState.QUEUED and train_when_placed(run_id, report, say)
         run.refresh_from_db()
         report.news()
-        waiting = f"{run.activity}." if trained else _WAITING.get(RunState(run.state), said)
+        waiting = _TAKEN if run.state == RunState.RUNNING else said
+        if trained and run.activity:
+            waiting = f"{run.activity}."
         if not _is_at_rest(run) and waiting != said:
             say(said := waiting)
         time.sleep(0 if trained else _POLL_SECONDS)

@@ -48,6 +48,7 @@ def _parser() -> _Parser:
     train.add_argument(
         "--scripted-oracle", action="store_true", help="have the reward and references answer in the experts' place"
     )
+    train.add_argument("--priority", type=int, default=0, metavar="N", help="from -100 to 100; higher starts sooner")
 
     data = _group(commands, "data", "work with dataset files")
     _add_dataset(_command(data, "check", "data_check", "print a file's examples as Gradeloop reads them"))

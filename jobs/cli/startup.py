@@ -18,6 +18,7 @@ _EXAMPLES = {
     "DATABASE_URL": "postgresql://user:password@host/gradeloop",
     "BROKER_URL": "redis://host:6379/0",
     "GRADELOOP_PUBLIC_URL": "https://gradeloop.example.org",
+    "GRADELOOP_WORKER_ADDRESS": "10.0.0.5 or gpu-1.example.org, with no port",
     "GRADELOOP_WEBHOOK_URL": "https://hooks.slack.com/services/T000/B000/XXXX",
 }
 
@@ -51,7 +52,11 @@ def _check_environment() -> None:
         field = str(error["loc"][0])
         name = field if field.isupper() else f"GRADELOOP_{field.upper()}"
         # The value is not repeated, because it may hold a password.
-        cause = f"It should look like {_EXAMPLES[name]}" if name in _EXAMPLES else error["msg"]
+        cause = (
+            f"It should look like {_EXAMPLES[name]}"
+            if name in _EXAMPLES
+            else error["msg"].removeprefix("Value error, ")
+        )
         raise Refusal(f"{name} is not valid. {cause}.") from None
     except OSError as error:
         raise Refusal(f"{error.filename} cannot be written: {error.strerror}. Set GRADELOOP_HOME elsewhere.") from None

@@ -14,16 +14,19 @@ from workers.staging.file import is_pipeline
 def run(arguments: argparse.Namespace) -> int:
     set_up()
     scripted_oracle = getattr(arguments, "scripted_oracle", False)
+    priority = getattr(arguments, "priority", 0)
     if is_pipeline(parse_toml(read_toml(arguments.run_file), arguments.run_file.name)):
         from jobs.cli.train_pipeline import train_pipeline
 
+        if priority:
+            raise Refusal("--priority is for a single run. This file is a pipeline.")
         return train_pipeline(arguments.run_file, scripted_oracle=scripted_oracle)
     if scripted_oracle:
         raise Refusal("--scripted-oracle is for a pipeline whose stages ask experts. This file is a single run.")
-    return _train_run(arguments.run_file)
+    return _train_run(arguments.run_file, priority)
 
 
-def _train_run(path: Path) -> int:
+def _train_run(path: Path, priority: int = 0) -> int:
     from jobs.cli.evaluation_result import evaluation_result
     from jobs.cli.foreground import train_in_foreground
     from webapp.actions.evaluations import with_what_was_hidden
@@ -35,7 +38,7 @@ def _train_run(path: Path) -> int:
     file, dataset, reward = import_from_disk(path)
     spec = with_what_was_hidden(file.spec, dataset, reward)
     interrupts = Interrupts()
-    launched = launch_run(spec, dataset, reward, file.inputs.name or "", wake=False)
+    launched = launch_run(spec, dataset, reward, file.inputs.name or "", wake=False, priority=priority)
     say(f"Run {launched.pk}: {dataset.train_count:,} training and {dataset.held_out_count:,} held-out examples.")
     for warning in dataset.warnings:
         say(f"Warning: {warning}")
@@ -57,7 +60,8 @@ def _train_run(path: Path) -> int:
         log = launched.folder.log_path(launched.attempt_number)
         raise Refusal(f"{launched.reason} {launched.advice}\nThe log is {log}")
     if launched.state != RunState.SUCCEEDED:
-        raise Refusal(f"Stopped at step {launched.step}. To go on, start `gradeloop up` and resume run {launched.pk}.")
+        stopped = f"Stopped at step {launched.step}. {launched.reason}".strip()
+        raise Refusal(f"{stopped} To go on, start `gradeloop up` and resume run {launched.pk}.")
     if evaluation:
         say(f"To read the answers, start `gradeloop up` and open evaluation {evaluation.pk}.")
     elif launched.objective.trains:

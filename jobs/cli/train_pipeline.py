@@ -50,7 +50,8 @@ def train_pipeline(path: Path, *, scripted_oracle: bool) -> int:
         )
         raise Refusal(f"{pipeline.reason}{log}\nTo try again without repeating what has finished, {to_go_on}.")
     if pipeline.state != PipelineState.SUCCEEDED:
-        raise Refusal(f"Stopped at “{stage}”. To go on, {to_go_on}.")
+        cause = f" {stage.run.reason}" if stage.run and stage.run.reason else ""
+        raise Refusal(f"Stopped at “{stage}”.{cause} To go on, {to_go_on}.")
     if pipeline.reason:
         say(pipeline.reason)
     if result["checkpoint"]:
@@ -60,7 +61,7 @@ def train_pipeline(path: Path, *, scripted_oracle: bool) -> int:
 
 def _work(pipeline_id: int, oracle: ScriptedOracle | None) -> None:
     pipeline = Pipeline.objects.get(pk=pipeline_id)
-    work_until_at_rest(pipeline, oracle, Reporter, _StageReporter(pipeline))
+    work_until_at_rest(pipeline, oracle, Reporter, _StageReporter(pipeline), say)
     connection.close()
 
 

@@ -4,9 +4,8 @@ import warnings
 from celery.exceptions import SecurityWarning
 
 from jobs.cli.startup import set_up
-from jobs.devices import local_devices
 
-# Beyond those that runs and errands can hold, so that a message never waits behind them.
+# Beyond those that errands can hold, so that a message never waits behind them.
 _SPARE_THREADS = 2
 
 
@@ -18,6 +17,6 @@ def run(_arguments: argparse.Namespace) -> int:
     # Celery's warning is about pickled messages, which this app does not accept.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
-    concurrency = len(local_devices()) + errands.THREADS + _SPARE_THREADS
+    concurrency = errands.THREADS + _SPARE_THREADS
     app.worker_main(["--quiet", "worker", "--pool=threads", f"--concurrency={concurrency}", *options])
     return 0

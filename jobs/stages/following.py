@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 
-from jobs.dispatch import train_next
 from jobs.errands import perform_next_stage
 from jobs.ingest import Listener
 from jobs.stages.oracle import ScriptedOracle
+from jobs.standing_in import train_when_placed
 from webapp.actions.advancing import advance
 from webapp.actions.attempts import expire_leases
 from webapp.actions.errands import tidy_errands
@@ -22,6 +22,7 @@ def work_until_at_rest(
     oracle: ScriptedOracle | None = None,
     listener_for: Callable[[Run], Listener | None] = lambda _: None,
     on_change: Callable[[], None] = lambda: None,
+    say: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Until it ends or waits for experts. A worker that is running may take any part of it meanwhile."""
     never = threading.Event()
@@ -40,7 +41,7 @@ def work_until_at_rest(
         elif (
             stage.run
             and stage.run.state == RunState.QUEUED
-            and train_next(never, stage.run.pk, listener_for(stage.run))
+            and train_when_placed(stage.run.pk, listener_for(stage.run), say)
         ):
             continue
         elif not perform_next_stage(never):

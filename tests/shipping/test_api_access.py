@@ -26,7 +26,7 @@ ROLES = dict.fromkeys(["me", "review"], EVERYONE) | dict.fromkeys(
     [
         *("datasets", "dataset-versions", "dataset-imports", "rubrics", "rubric-versions", "rewards"),
         *("reward-versions", "endpoints", "runs", "evaluations", "comparison", "exports", "queues", "items"),
-        *("labels", "label-imports"),
+        *("labels", "label-imports", "workers"),
     ],
     RESEARCHERS,
 )

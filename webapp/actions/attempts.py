@@ -1,4 +1,4 @@
-"""Leases. A worker claims a run and a device, renews its claim while it trains, and writes only while it holds it.
+"""Leases. A worker claims a run and its devices, renews its claim while it trains, and writes only while it holds it.
 
 Every transaction here locks the run's row first, so none can deadlock with another.
 """
@@ -16,7 +16,9 @@ from django.db.models.functions import Now
 from webapp.actions.notifications import wake_pages
 from webapp.actions.run_states import move_run
 from webapp.actions.switch_outcomes import record_switch
-from webapp.models import Attempt, DeviceLease, Outcome, RewardSwitch, Run, RunState
+from webapp.models import Attempt, DeviceLease, Follower, Outcome, RewardSwitch, Run, RunState, Worker
+from webapp.placement import Part, Placement
+from webapp.queries.run_queue import demand_of_run, queued_runs
 from webapp.text import storable
 from workers.events import Switched
 
@@ -26,29 +28,44 @@ class LeaseLost(Exception):
 
 
 def claim_run(worker: str, device: str, run_id: int | None = None) -> Attempt | None:
-    """Take the longest-queued run, or the one named. None if there is none, or if the device is in use."""
-    queued = Run.objects.filter(state=RunState.QUEUED).order_by("queued_at", "pk")
-    if run_id is not None:
-        queued = queued.filter(pk=run_id)
-    if DeviceLease.objects.filter(device=device).exists():
-        return None
-    for candidate in list(queued.values_list("pk", flat=True)):
-        try:
-            with transaction.atomic():
-                next_number = F("attempt_number") + 1
-                if not move_run(
-                    candidate, RunState.RUNNING, attempt_number=next_number, activity="Starting the engine"
-                ):
-                    continue  # Another worker was quicker.
-                run = Run.objects.get(pk=candidate)
-                attempt = Attempt.objects.create(
-                    run=run, number=run.attempt_number, worker=worker, lease_expires_at=_lease_end()
-                )
-                DeviceLease.objects.create(device=device, attempt=attempt)
-                return attempt
-        except IntegrityError:
-            return None  # Another claim took the device first, and this one is rolled back whole.
+    """Take the first queued run for which one device is enough, or the one named. None if the device is in use."""
+    queued = queued_runs() if run_id is None else queued_runs().filter(pk=run_id)
+    alone = Placement((Part(Worker(name=worker), (device,)),))
+    for candidate in queued:
+        if DeviceLease.objects.filter(device=device).exists():
+            break
+        is_small = run_id is not None or demand_of_run(candidate).total <= 1
+        if is_small and (attempt := claim_placed(candidate.pk, alone)):
+            return attempt
     return None
+
+
+def claim_placed(run_id: int, placement: Placement, port: int = 0) -> Attempt | None:
+    """Lease all of its devices or none. Followers will look for the leader at `port`."""
+    try:
+        with transaction.atomic():
+            next_number = F("attempt_number") + 1
+            if not move_run(run_id, RunState.RUNNING, attempt_number=next_number, activity="Starting the engine"):
+                return None  # Another worker was quicker.
+            run = Run.objects.get(pk=run_id)
+            attempt = Attempt.objects.create(
+                run=run, number=run.attempt_number, worker=placement.leader.name, lease_expires_at=lease_end()
+            )
+            holders: dict[str, Follower | None] = dict.fromkeys(placement.devices)
+            for number, part in enumerate(placement.parts[1:], start=1):
+                follower = attempt.followers.create(
+                    number=number,
+                    worker=part.worker.name,
+                    address=placement.address,
+                    port=port,
+                    lease_expires_at=lease_end(),
+                )
+                holders |= dict.fromkeys(part.training, follower)
+            for device in sorted(holders):  # In one order, or two claims could each wait for the other.
+                DeviceLease.objects.create(device=device, attempt=attempt, follower=holders[device])
+            return attempt
+    except IntegrityError:
+        return None  # Another claim took a device first, and this one is rolled back whole.
 
 
 @contextmanager
@@ -67,7 +84,7 @@ def holding(attempt: Attempt) -> Iterator[Run]:
 def renew_lease(attempt: Attempt) -> RunState:
     """Returns the state that the run is in or is making for, which is how a supervisor hears of a stop or a pause."""
     with holding(attempt) as run:
-        Attempt.objects.filter(pk=attempt.pk).update(lease_expires_at=_lease_end())
+        Attempt.objects.filter(pk=attempt.pk).update(lease_expires_at=lease_end())
         return RunState.WAITING if run.pausing_for else RunState(run.state)
 
 
@@ -79,12 +96,16 @@ def refuse_switch(attempt: Attempt, switch: RewardSwitch, reason: str) -> None:
         wake_pages(run.pk)
 
 
-def end_attempt(attempt: Attempt, outcome: Outcome, reason: str = "", advice: str = "") -> None:
-    """Free the attempt's devices, and move its run on."""
+def end_attempt(attempt: Attempt, outcome: Outcome, reason: str = "", advice: str = "", *, remedy: str = "") -> None:
+    """Free the attempt's devices, and move its run on. A `remedy` says what the next attempt will do differently."""
     reason, advice = storable(reason), storable(advice)
     with holding(attempt) as run:
         Attempt.objects.filter(pk=attempt.pk).update(ended_at=Now(), outcome=outcome, reason=reason)
-        attempt.devices.all().delete()
+        attempt.followers.filter(started=False).update(ended=True)
+        # A follower that has started frees its own devices, once its ranks are gone.
+        attempt.devices.exclude(follower__in=attempt.followers.filter(ended=False)).delete()
+        if remedy:
+            Run.objects.filter(pk=run.pk).update(notices=[*run.notices, storable(remedy)])
         if outcome == Outcome.SUCCEEDED:
             for switch in run.pending_switches():
                 refuse_switch(attempt, switch, "The run had no steps left.")
@@ -94,7 +115,7 @@ def end_attempt(attempt: Attempt, outcome: Outcome, reason: str = "", advice: st
             move_run(run.pk, RunState.STOPPED, reason=reason)
         elif run.pausing_for:
             move_run(run.pk, RunState.WAITING, reason=f"{run.pausing_for} {reason}".strip())
-        elif outcome == Outcome.PAUSED:  # It was resumed while it was still pausing.
+        elif remedy or outcome == Outcome.PAUSED:  # If paused, it was resumed while it was still pausing.
             move_run(run.pk, RunState.QUEUED, queued_at=run.queued_at)
         elif outcome == Outcome.STOPPED:  # Nobody asked it to: its worker is shutting down.
             activity = "Its worker shut down. It goes on when a worker is free"
@@ -127,6 +148,6 @@ def _retry_or_fail(run: Run, reason: str, advice: str) -> None:
         move_run(run.pk, RunState.FAILED, interruptions=count, reason=reason, advice=advice)
 
 
-def _lease_end() -> Combinable:
+def lease_end() -> Combinable:
     # The database's clock, since workers' clocks may disagree.
     return Now() + timedelta(seconds=settings.ENV.lease_seconds)

@@ -12,6 +12,7 @@ from webapp.actions.run_states import move_run
 from webapp.candidates import Candidate, candidate_at, served_candidate
 from webapp.hidden_checks import fully_hidden
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, Run, RunState, User
+from webapp.models.runs import HIGHEST_PRIORITY
 from webapp.preflight import check_launch
 from webapp.text import storable
 from workers.methods.objectives.assess import Assess
@@ -27,6 +28,7 @@ def launch_run(
     user: User | None = None,
     *,
     wake: bool = True,
+    priority: int = 0,
 ) -> Run:
     """Queue a run. A caller that will train it itself has no need to wake a worker."""
     spec = spec.sized_for(dataset.count_in(spec.objective.split_read))
@@ -40,6 +42,7 @@ def launch_run(
         dataset_version=dataset,
         reward_version=reward,
         queued_at=Now(),
+        priority=_checked(priority),
     )
     hold_foundations(run)
     if candidate:
@@ -59,6 +62,18 @@ def _evaluated(spec: RunSpec) -> Candidate | None:
     if not isinstance(spec.objective, Assess):
         return None
     return served_candidate(spec.objective.endpoint) if spec.objective.endpoint else candidate_at(spec.model)
+
+
+def set_priority(run: Run, priority: int) -> None:
+    """It orders the queue. A run that has started is never interrupted for another."""
+    Run.objects.filter(pk=run.pk).update(priority=_checked(priority))
+    wake_workers()
+
+
+def _checked(priority: int) -> int:
+    if abs(priority) > HIGHEST_PRIORITY:
+        raise Refusal(f"A priority is from -{HIGHEST_PRIORITY} to {HIGHEST_PRIORITY}.", field="priority")
+    return priority
 
 
 def stop_run(run: Run) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpResponse
 from ninja import Header, P
@@ -12,11 +12,13 @@ from webapp.access import SignedInRequest
 from webapp.actions.idempotency import HEADER, launch_once
 from webapp.api.parts import AuthoredOut
 from webapp.models import Run, RunState
+from webapp.models.runs import HIGHEST_PRIORITY
 
 Key = Header[  # type: ignore[misc, valid-type]
     str | None,
     P(alias=HEADER, pattern=r"^[ -~]{1,255}$", description="The same key and body again give the same object."),
 ]
+Priority = Annotated[int, Field(ge=-HIGHEST_PRIORITY, le=HIGHEST_PRIORITY, description="Higher starts sooner.")]
 VERSION_FIELDS = {"dataset": "dataset_version_id", "reward": "reward_version_id"}
 
 
@@ -25,6 +27,7 @@ class JobOut(AuthoredOut):
     name: str
     state: RunState
     has_ended: bool = Field(description="It has succeeded, failed or stopped. One that is `waiting` needs a person.")
+    priority: int
     step: int
     steps: int = Field(description="As planned.")
     activity: str

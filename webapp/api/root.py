@@ -31,6 +31,7 @@ from webapp.api import (
     rewards,
     rubrics,
     runs,
+    workers,
 )
 from webapp.api.errors import error_response, refusal_of
 from webapp.api.gate import ROOT
@@ -38,7 +39,7 @@ from webapp.text import storable
 
 _SUBJECTS = (
     *(account, datasets, dataset_imports, rubrics, rewards, runs, results, evaluations, comparisons, exports),
-    *(queues, labels, label_imports, review),
+    *(queues, labels, label_imports, review, workers),
 )
 
 

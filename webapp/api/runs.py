@@ -14,7 +14,7 @@ from webapp.actions.archiving import set_archived
 from webapp.actions.run_notes import describe_run
 from webapp.api.datasets import DATASETS
 from webapp.api.errors import fields_named
-from webapp.api.launching import VERSION_FIELDS, JobOut, Key, launched
+from webapp.api.launching import VERSION_FIELDS, JobOut, Key, Priority, launched
 from webapp.api.paging import Page, Paging, page_of
 from webapp.api.parts import Id, OptionalName, Sent, found
 from webapp.api.rewards import REWARDS
@@ -42,6 +42,7 @@ class RunIn(Sent):
     name: OptionalName = ""
     tags: list[str] = []
     notes: str = ""
+    priority: Priority = 0
 
 
 class RunChange(Sent):
@@ -51,6 +52,7 @@ class RunChange(Sent):
     tags: list[str] | None = Field(None, description="They replace all that it had.")
     notes: str | None = None
     archived: bool | None = None
+    priority: Priority | None = None
 
 
 class RunOut(JobOut):
@@ -104,7 +106,8 @@ def launch_run(request: SignedInRequest, response: HttpResponse, sent: RunIn, ke
         )
         names = {name: f"settings.objective.{name}" for name in type(sent.settings.objective).model_fields}
         with fields_named(names | {name: f"settings.{name}" for name in RunSpec.model_fields} | VERSION_FIELDS):
-            run = actions.launch_run(spec_for_page(sent.settings), dataset, reward, sent.name, request.user)
+            spec = spec_for_page(sent.settings)
+            run = actions.launch_run(spec, dataset, reward, sent.name, request.user, priority=sent.priority)
         describe_run(run, tags=sent.tags, notes=sent.notes)
         return run
 
@@ -123,6 +126,8 @@ def change_run(request: SignedInRequest, id: Id, change: RunChange) -> Any:
     run = found(RUNS, id)
     with transaction.atomic(), fields_named({name: name for name in RunChange.model_fields}, "archived"):
         describe_run(run, name=change.name, tags=change.tags, notes=change.notes)
+        if change.priority is not None:
+            actions.set_priority(run, change.priority)
         if change.archived is not None:
             set_archived(run, archived=change.archived)
     return found(_shown(), id)

@@ -15,6 +15,7 @@ from webapp.forms.base import Form
 from webapp.forms.datasets import within_upload_limit
 from webapp.forms.derived import DerivedForm
 from webapp.forms.methods import MethodForm, SlotEditor, addable
+from webapp.forms.priority import PriorityField
 from webapp.hidden_checks import fully_hidden
 from webapp.model_names import model_for_page
 from webapp.models import DatasetVersion, Pipeline, RewardVersion, Run
@@ -26,6 +27,7 @@ from workers.methods.objectives.slot import Objective
 from workers.recipes import DEFAULT_RECIPE, recipes
 from workers.spec import (
     AUDIT,
+    HARDWARE,
     LEARNING_RATES,
     LIST_SLOTS,
     MAIN,
@@ -74,6 +76,7 @@ class LaunchForm(DerivedForm[RunSpec]):
     reward = RewardField(
         RewardVersion.objects.none(), empty_label="Choose…", error_messages={"required": "Choose a reward."}
     )
+    priority = PriorityField()
 
     spec: RunSpec
     findings: list[Finding]
@@ -191,7 +194,7 @@ class LaunchForm(DerivedForm[RunSpec]):
         leading = AUDIT if self.objective.needs_reward else OPTIMISER
         for section, names in sorted(settings_by_section().items(), key=lambda item: item[0] != leading):
             if section != MAIN:
-                yield section, [self[name] for name in names]
+                yield section, [self[name] for name in (["priority", *names] if section == HARDWARE else names)]
 
     def has_advanced_errors(self) -> bool:
         in_fields = any(field.errors for _, fields in self.advanced_sections() for field in fields)

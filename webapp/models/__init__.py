@@ -23,6 +23,7 @@ from webapp.models.sweeps import Sweep
 from webapp.models.switches import RewardSwitch
 from webapp.models.tags import RunTag
 from webapp.models.tokens import ApiToken, IdempotencyKey
+from webapp.models.workers import DeviceReport, Follower, Worker
 
 __all__ = [
     "Alert",
@@ -44,12 +45,14 @@ __all__ = [
     "Dataset",
     "DatasetVersion",
     "DeviceLease",
+    "DeviceReport",
     "Errand",
     "ErrandState",
     "Evaluation",
     "Export",
     "ExportForm",
     "Filling",
+    "Follower",
     "Group",
     "HeldOutScore",
     "HubPush",
@@ -94,4 +97,5 @@ __all__ = [
     "Sweep",
     "Upload",
     "User",
+    "Worker",
 ]

@@ -26,6 +26,7 @@ from workers.spec import RunSpec
 # Versions never change, and opening one reads its whole index.
 _example_file = lru_cache(maxsize=8)(ExampleFile)
 _EXAMPLES_SAMPLED = 200
+HIGHEST_PRIORITY = 100
 _IN_A_RUNS_FOLDER = re.compile(r"/(?P<key>[0-9a-f]{32})/(?:model|checkpoints/step-(?P<step>[0-9]+))/?$")
 
 
@@ -62,6 +63,7 @@ class Run(Named):
 
     state = models.CharField(max_length=20, choices=RunState, default=RunState.QUEUED)
     queued_at = models.DateTimeField()
+    priority = models.SmallIntegerField(default=0, help_text="Higher is nearer the head of the queue.")
     attempt_number = models.PositiveIntegerField(default=0, help_text="The fencing token: only this attempt may write.")
     interruptions = models.PositiveIntegerField(default=0, help_text="Since the last checkpoint.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="Rises with every change that a page should show.")
@@ -261,6 +263,7 @@ class DeviceLease(models.Model):
 
     device = models.CharField(max_length=255, primary_key=True)
     attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="devices")
+    follower = models.ForeignKey("Follower", models.CASCADE, null=True, related_name="devices")
 
     def __str__(self) -> str:
         return self.device

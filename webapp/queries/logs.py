@@ -1,8 +1,16 @@
 from dataclasses import dataclass
+from pathlib import Path
 
-from webapp.models import Attempt, Run
+from webapp.models import Attempt, Follower, Run
 
 _TAIL_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class FollowerLog:
+    follower: Follower
+    text: str
+    shortened: bool
 
 
 @dataclass(frozen=True)
@@ -10,16 +18,26 @@ class AttemptLog:
     attempt: Attempt
     text: str
     shortened: bool
+    followers: tuple[FollowerLog, ...] = ()
 
 
 def attempt_logs(run: Run) -> list[AttemptLog]:
-    """The end of each attempt's log, newest attempt first."""
-    logs = []
-    for attempt in run.attempts.reverse():
-        try:
-            with run.folder.log_path(attempt.number).open("rb") as file:
-                start = file.seek(max(0, file.seek(0, 2) - _TAIL_BYTES))
-                logs.append(AttemptLog(attempt, file.read().decode("utf-8", "replace"), shortened=start > 0))
-        except FileNotFoundError:
-            logs.append(AttemptLog(attempt, "", shortened=False))
-    return logs
+    """The end of each attempt's log and of its other nodes', newest attempt first."""
+    return [
+        AttemptLog(
+            attempt,
+            *_tail(run.folder.log_path(attempt.number)),
+            tuple(FollowerLog(follower, *_tail(follower.log_path)) for follower in attempt.followers.all()),
+        )
+        for attempt in run.attempts.reverse().prefetch_related("followers")
+    ]
+
+
+def _tail(path: Path) -> tuple[str, bool]:
+    """With whether there is more before it."""
+    try:
+        with path.open("rb") as file:
+            start = file.seek(max(0, file.seek(0, 2) - _TAIL_BYTES))
+            return file.read().decode("utf-8", "replace"), start > 0
+    except FileNotFoundError:
+        return "", False

@@ -24,6 +24,7 @@ from webapp.urls import (
     runs,
     sweeps,
     trying,
+    workers,
 )
 
 _SUBJECTS = (
@@ -51,6 +52,7 @@ _SUBJECTS = (
     playground,
     exports,
     evidence,
+    workers,
     api,
 )
 

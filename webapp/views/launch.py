@@ -43,7 +43,7 @@ def launch(request: SignedInRequest) -> HttpResponse:
         return text_download("RUN.toml", run_file(form.spec, dataset, reward, name).to_toml())
     if "sweep" in request.POST:
         return render(request, "sweeps/new.html", {"form": SweepForm(Start(form.spec, dataset, reward), name=name)})
-    return redirect(launch_run(form.spec, dataset, reward, name, request.user))
+    return redirect(launch_run(form.spec, dataset, reward, name, request.user, priority=form.cleaned_data["priority"]))
 
 
 @allow(RESEARCHERS)
