@@ -30,7 +30,8 @@ class StepTimer(TrainerCallback):
         self.seconds.append(time.perf_counter() - self._started)
 
 
-def train(path: Path) -> list[float]:
+def train(path: Path, accumulation: int = 1) -> list[float]:
+    """With accumulation, a step is still sampled as one batch, and is learnt from in so many parts."""
     file = RunFile.from_toml(path.read_bytes())
     spec = file.spec
     reward = RewardSpec.from_toml((path.parent / str(file.inputs.reward)).read_bytes())
@@ -43,16 +44,19 @@ def train(path: Path) -> list[float]:
         ]
         return [results[0].value for results in score_groups(reward, groups)]
 
-    timer = StepTimer()
+    timer, bfloat16 = StepTimer(), spec.precision == "bfloat16"
+    adapter = LoraConfig(r=spec.lora_rank, lora_alpha=spec.lora_alpha, target_modules="all-linear")
     with tempfile.TemporaryDirectory() as scratch:
         arguments = GRPOConfig(
             output_dir=scratch,
             use_cpu=True,
-            # TRL turns both on by default, and both slow a CPU down.
-            bf16=False,
+            # TRL turns both on by default, and both slow most CPUs down.
+            bf16=bfloat16,
             gradient_checkpointing=False,
-            model_init_kwargs={"dtype": "float32"},
-            per_device_train_batch_size=spec.prompts_per_step * spec.samples_per_prompt,
+            model_init_kwargs={"dtype": "bfloat16" if bfloat16 else "float32"},
+            per_device_train_batch_size=spec.prompts_per_step * spec.samples_per_prompt // accumulation,
+            gradient_accumulation_steps=accumulation,
+            beta=spec.kl_weight,
             num_generations=spec.samples_per_prompt,
             max_completion_length=spec.max_new_tokens,
             max_steps=spec.steps,
@@ -68,14 +72,16 @@ def train(path: Path) -> list[float]:
             model=spec.model,
             args=arguments,
             reward_funcs=score,
-            train_dataset=Dataset.from_list(
-                [row | {"prompt": [{"role": "user", "content": row["prompt"]}]} for row in rows]
-            ),
-            peft_config=LoraConfig(r=spec.lora_rank, lora_alpha=spec.lora_alpha, target_modules="all-linear"),
+            train_dataset=Dataset.from_list([row | {"prompt": _messages(row["prompt"])} for row in rows]),
+            peft_config=adapter if spec.tuning == "lora" else None,
             callbacks=[timer],
         ).train()
     return timer.seconds
 
 
+def _messages(prompt: str | list[dict[str, str]]) -> list[dict[str, str]]:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+
+
 if __name__ == "__main__":
-    print(json.dumps({"step_seconds": train(Path(sys.argv[1]))}))
+    print(json.dumps({"step_seconds": train(Path(sys.argv[1]), *map(int, sys.argv[2:]))}))

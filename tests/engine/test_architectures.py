@@ -1,15 +1,22 @@
 """Shortcuts must give the numbers of a plain forward pass, one sequence at a time."""
 
+import random
 from contextlib import nullcontext
+from dataclasses import replace
+from itertools import islice
 
 import pytest
 import torch
+from torch.nn.functional import cross_entropy
+from trl.trainer.utils import disable_dropout_in_model
 
 from tests.support import folders
 from tests.support.tiny_models import STOP_IDS, save_tiny_model, tiny_model
 from workers.engine.architectures import PLAIN_ATTENTION, shareable_length
+from workers.engine.forward import model_inputs
 from workers.engine.packing import Limits, pack
 from workers.engine.transformers_sampler import TransformersSampler
+from workers.engine.tree_mask import Tree
 from workers.events import StepDone
 from workers.pipeline import Lesson, Share
 from workers.types import Request, Rollout, Turn
@@ -86,13 +93,94 @@ def test_tokens_are_drawn_as_often_as_the_model_says():
     assert (shares - probabilities).abs().max() < 0.03
 
 
-def test_a_long_prompt_is_computed_once_but_long_completions_get_their_own_rows():
-    def tokens_computed(prompt_length, completion_length):
-        group = lesson([7] * prompt_length, *[[9] * completion_length] * 8)
-        return sum(batch.token_ids_RL.numel() for batch in pack([group], Limits(10**6, 10**6, 576), CPU))
+def test_a_system_prompt_and_each_prompt_are_computed_once_however_long_the_completions():
+    def tokens_computed(prompts, completion_length):
+        groups = [lesson(prompt, *[[9] * completion_length] * 8) for prompt in prompts]
+        return sum(batch.token_ids_RL.numel() for batch in pack(groups, Limits(10**6, 10**6, 576), CPU))
 
-    assert tokens_computed(60, 16) == 60 + 8 * 15
-    assert tokens_computed(20, 2001) == 8 * (20 + 2000)
+    assert tokens_computed([[7] * 60], 16) == 60 + 8 * 15
+    assert tokens_computed([[7] * 20], 2001) == 20 + 8 * 2000
+    assert tokens_computed([[7] * 100 + [own] * 10 for own in (20, 21, 22)], 16) == 100 + 3 * (10 + 8 * 15)
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+@pytest.mark.parametrize("family", sorted(PLAIN_ATTENTION))
+def test_a_shared_row_gives_the_gradients_of_separate_rows_without_a_dense_mask(family, checkpointing, monkeypatch):
+    model = tiny_model(family)
+    disable_dropout_in_model(model.train())
+    if checkpointing:
+        model.gradient_checkpointing_enable()
+    system = [1, 5, 6, 7]
+    long, short = list(range(30, 180)), [[2], [30, 31, 32], [40, 41]]
+    groups = [([*system, 10, 11], [*short, long]), ([*system, 20], short), (system, short)]
+
+    def gradient(loss):
+        return torch.cat([one.flatten() for one in torch.autograd.grad(loss, list(model.parameters()))])
+
+    def plain_loss(prompt, completion):
+        logits = model(torch.tensor([prompt + completion]), use_cache=False).logits[0, len(prompt) - 1 : -1]
+        return cross_entropy(logits, torch.tensor(completion), reduction="sum")
+
+    expected = gradient(sum(plain_loss(prompt, one) for prompt, completions in groups for one in completions))
+    monkeypatch.delattr(Tree, "dense")
+    (batch,) = pack([lesson(prompt, *completions) for prompt, completions in groups], Limits(512, 10**6, 64), CPU)
+    logits = model(**model_inputs(model, batch), use_cache=False).logits[0, batch.predictors_N]
+    found = gradient(cross_entropy(logits, batch.targets_N, reduction="sum"))
+    assert (found - expected).norm() < 1e-4 * expected.norm()
+
+
+def test_the_dense_mask_that_a_gpu_or_eager_attention_gets_gives_the_same_numbers():
+    model = tiny_model()
+    lessons = [lesson([1, 5, 6, own], [30, 31, 32], list(range(40, 180))) for own in (10, 11)]
+    (batch,) = pack(lessons, Limits(512, 10**6, 64), CPU)
+    by_blocks = model(**model_inputs(model, batch)).logits
+    dense = model(**model_inputs(model, replace(batch, masks_densely=True))).logits
+    model.set_attn_implementation("eager")
+    for logits in (dense, model(**model_inputs(model, batch)).logits):
+        torch.testing.assert_close(logits, by_blocks, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_step_is_packed_whole_and_within_the_budget(seed):
+    chance = random.Random(seed)
+    prompts = [[1] * chance.randint(1, 30) + chance.choices([5, 6], k=chance.randint(0, 9)) for _ in range(6)]
+    tokens = iter(range(10, 10**6))
+    completions = [[list(islice(tokens, chance.randint(1, 20))) for _ in range(4)] for _ in prompts]
+    lessons = [lesson(prompt, *group) for prompt, group in zip(prompts, completions, strict=True)]
+    batches = pack(lessons, Limits(budget := chance.randint(60, 200), 10**6, 64), CPU)
+
+    assert max(batch.token_ids_RL.numel() for batch in batches) <= budget
+    seen = {}
+    for batch in batches:
+        for place, target in zip(batch.predictors_N.tolist(), batch.targets_N.tolist(), strict=True):
+            visible = batch.tree.dense(torch.float32)[0, 0, place] == 0 if batch.tree else slice(place + 1)
+            seen[target] = batch.token_ids_RL[0, visible].tolist()
+            assert batch.positions_RL[0, visible].tolist() == list(range(len(seen[target])))
+    assert seen == {
+        token: prompt + completion[:at]
+        for prompt, group in zip(prompts, completions, strict=True)
+        for completion in group
+        for at, token in enumerate(completion)
+    }
+
+
+@pytest.mark.parametrize(("family", "overrides"), MODELS, ids=str)
+def test_long_samples_after_a_shared_system_prompt_have_the_logprobs_of_a_plain_forward_pass(family, overrides):
+    model, system = tiny_model(family, **overrides), [1, *range(100, 160)]
+    lengths = [3, 140, 9] if family == "llama" else [3, 12, 9]  # The cache has to grow past 128.
+    requests = [Request(system + prompt[1:], limit) for prompt in PROMPTS for limit in lengths]
+    drawn = TransformersSampler(model, frozenset({259}), 64, nullcontext).sample(requests, 1.0, seed=1)
+    assert max(len(one.token_ids) for one in drawn) == max(lengths)
+    for request, one in zip(requests, drawn, strict=True):
+        expected = plain_logprobs(model, request.token_ids, one.token_ids)
+        assert one.logprobs == pytest.approx(expected[range(len(expected)), one.token_ids].tolist(), abs=1e-3)
+
+
+def test_samples_do_not_depend_on_the_size_of_a_sampling_batch():
+    model, requests = tiny_model(), [Request(prompt, 12) for prompt in PROMPTS * 4]
+    whole, split = ([one.token_ids for one in sample(model, requests, 1.0, batch_size=size)] for size in (8, 3))
+    assert whole == split
+    assert len(set(map(tuple, whole))) > 4
 
 
 def test_micro_batches_stay_within_their_budget():

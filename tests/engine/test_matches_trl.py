@@ -8,6 +8,7 @@ from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from tests.support import folders
+from tests.support.tiny_models import save_tiny_model
 from workers.engine.attempt import Attempt
 from workers.events import StepDone
 
@@ -99,6 +100,24 @@ def replay_in_trl(folder, scratch):
     ids=str,
 )
 def test_loss_and_gradients_equal_stock_trl(tiny_model, tmp_path, settings):
+    check_against_trl(tiny_model, tmp_path, settings)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("llama", {"temperature": 0.7, "kl_weight": 0.5}),
+        ("qwen2", {"gradient_checkpointing": True}),
+        ("qwen2", {"tuning": "full", "learning_rate": 1e-4}),
+    ],
+    ids=str,
+)
+def test_a_model_wide_enough_for_the_faster_layers_equals_stock_trl(tmp_path, family, settings):
+    sizes = {"hidden_size": 256, "intermediate_size": 256, "head_dim": 64, "initializer_range": 0.05}
+    check_against_trl(save_tiny_model(tmp_path / "model", family, **sizes), tmp_path, settings)
+
+
+def check_against_trl(tiny_model, tmp_path, settings):
     folder = folders.prepare(
         tmp_path / "ours", tiny_model, **{"steps": 3, "prompts_per_step": 3, "samples_per_prompt": 4} | settings
     )

@@ -33,6 +33,12 @@ def has_plain_attention(model: PreTrainedModel) -> bool:
     return model.config.model_type in PLAIN_ATTENTION
 
 
+def has_plain_head(model: PreTrainedModel) -> bool:
+    """Whether its logits are just the last hidden state times the output layer's weights."""
+    adjusted = any(getattr(model.config, name, None) for name in ("final_logit_softcapping", "logits_scaling"))
+    return has_plain_attention(model) and not adjusted and model.get_output_embeddings().bias is None
+
+
 def shareable_length(model: PreTrainedModel) -> float:
     """The longest prompt plus completion that may be trained under a shared-prompt mask."""
     config = model.config

@@ -1,27 +1,56 @@
 """A micro-batch's forward pass."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 from transformers import PreTrainedModel
 
+from workers.engine import products
+from workers.engine.architectures import has_plain_head
+from workers.engine.frozen_head import logprobs_and_entropy
+from workers.engine.linear_layers import speed_up
 from workers.engine.packing import MicroBatch
 from workers.spec import RunSpec
 
 
+class TokenScores(NamedTuple):
+    log_probs: Tensor
+    entropy: Tensor
+
+
 def prepare_layers(model: PreTrainedModel, spec: RunSpec) -> None:
-    """Called once the trainer has put its adapter in."""
+    """Call it once the trainer has put its adapter in. FSDP gathers a layer's weights only when it is called."""
+    if spec.devices == 1 or spec.parallelism != "fsdp":
+        speed_up(model)
+
+
+def model_inputs(model: PreTrainedModel, micro_batch: MicroBatch) -> dict[str, Tensor]:
+    inputs = {"input_ids": micro_batch.token_ids_RL}
+    if (mask := micro_batch.attention_mask(model.dtype)) is not None:
+        inputs |= {"attention_mask": mask, "position_ids": micro_batch.positions_RL}
+    return inputs
 
 
 def score_tokens(model: torch.nn.Module, inner: PreTrainedModel, micro_batch: MicroBatch, temperature: float) -> Any:
     """Each completion token's `log_probs` and `entropy`. `model` is `inner` in any wrappers, which see the call."""
+    weight = inner.get_output_embeddings().weight
+    if weight.requires_grad or not (has_plain_head(inner) and products.suits(weight)):
+        return fused_output(model, inner, micro_batch)
+    hidden = []
+    with inner.base_model.register_forward_hook(lambda _module, _inputs, output: hidden.append(output[0])):
+        model(**model_inputs(inner, micro_batch), use_cache=False, logits_to_keep=1)
+    hidden_NH = hidden[0].flatten(0, 1)[micro_batch.predictors_N]
+    logprobs_N, entropy_N = logprobs_and_entropy(hidden_NH, weight, micro_batch.targets_N, temperature)
+    return TokenScores(logprobs_N[None], entropy_N[None])
+
+
+def fused_output(model: torch.nn.Module, inner: PreTrainedModel, micro_batch: MicroBatch) -> Any:
+    """For each completion token, through TRL's chunked output layer, which never holds all the logits."""
 
     def keep_predictors(_module: Any, _inputs: Any, output: Any) -> None:
         # The output layer then runs only where a token is predicted, and for each completion at a prompt's end.
         output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[micro_batch.predictors_N][None]
 
-    inputs = {"input_ids": micro_batch.token_ids_RL}
-    if (mask := micro_batch.attention_mask(inner.dtype)) is not None:
-        inputs |= {"attention_mask": mask, "position_ids": micro_batch.positions_RL}
     with inner.base_model.register_forward_hook(keep_predictors):
-        return model(**inputs, shift_labels=micro_batch.targets_N[None], fused_lm_head=True)
+        return model(**model_inputs(inner, micro_batch), shift_labels=micro_batch.targets_N[None], fused_lm_head=True)

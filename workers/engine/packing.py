@@ -1,7 +1,7 @@
-"""Lays a step's rollouts out as micro-batches, computing a group's prompt once where that is right and faster.
+"""Lays a step's rollouts out as micro-batches, computing shared text once where the model allows.
 
-A row is a prompt followed by one or more completions. With more than one, positions restart after the prompt and a
-mask lets each completion see only the prompt and itself, so the numbers are those of separate rows.
+Then a micro-batch is one row: what all its prompts begin with, and each prompt's remainder followed by its completions.
+Positions and a mask give every completion the numbers of a row of its own. Otherwise each does have its own row.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,12 +10,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from workers.engine.tree_mask import Block, Tree
 from workers.pipeline import Lesson, Share
 
-# A row joins a micro-batch only while it is at least this share of the longest there, which bounds the padding.
+# A plain row joins a micro-batch only while it is at least this share of the longest there, which bounds the padding.
 _LEAST_FILL = 0.85
-# Per layer a token costs about 24·h² in linear layers, and 4·h for each token that it attends over.
-_ATTENTION_COST_PER_WIDTH = 1 / 6
+# Short completions are attended over together, up to this many tokens, since each call has a cost of its own.
+_BLOCK_TOKENS = 128
+# On a GPU, one masked call is cheaper than many small ones while the row is within this many times the model's width.
+_DENSE_WIDTHS = 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class MicroBatch:
 
     token_ids_RL: Tensor
     positions_RL: Tensor
-    segments_RL: Tensor | None  # 0 on the prompt, then a number for each completion. None where no row is shared.
+    segments_RL: Tensor | None  # 0 on prompts, and a number for each completion. None where nothing is shared.
     predictors_N: Tensor  # For each completion token, the place in the flattened rows whose output predicts it.
     targets_N: Tensor
     present_BT: Tensor
@@ -51,90 +54,129 @@ class MicroBatch:
     weights_B1: Tensor
     old_logprobs_BT: Tensor | None = None
     reference_logprobs_BT: Tensor | None = None
+    tree: Tree | None = None
+    masks_densely: bool = False
 
     def attention_mask(self, dtype: torch.dtype) -> Tensor | None:
-        if self.segments_RL is None:
+        if self.tree is None:
             return None  # Padding is on the right, where causal attention already hides it.
-        queries, keys = self.segments_RL[:, :, None], self.segments_RL[:, None, :]
-        hidden_RLL = ~((keys == 0) | (keys == queries)).tril()
-        return (hidden_RLL.to(dtype) * torch.finfo(dtype).min)[:, None]
+        return self.tree.dense(dtype) if self.masks_densely else self.tree.mask(dtype)
 
     def by_rollout(self, values_N: Tensor) -> Tensor:
         return values_N.new_zeros(self.present_BT.shape).masked_scatter(self.present_BT, values_N)
 
 
 def pack(lessons: Iterable[Lesson], limits: Limits, device: torch.device) -> list[MicroBatch]:
-    rows = sorted((row for lesson in lessons for row in _rows(lesson, limits)), key=lambda row: -row.length)
+    sharing: list[Row] = []
+    plain: list[Row] = []
+    for lesson in lessons:
+        for share in sorted(lesson.shares, key=_input_length):
+            row = Row(lesson.prompt_ids, [share])
+            (sharing if row.length < limits.shareable_length else plain).append(row)
+    return [
+        *(_shared_row(rows, limits, device) for rows in _filled(sharing, limits.micro_batch_tokens)),
+        *(_plain_rows(rows, device) for rows in _of_like_length(plain, limits.micro_batch_tokens)),
+    ]
+
+
+def common_length(prompts: Sequence[Sequence[int]]) -> int:
+    """How many tokens they all begin with, leaving each at least one of its own."""
+    most = min(map(len, prompts)) - 1
+    return next((at for at in range(most) if any(prompt[at] != prompts[0][at] for prompt in prompts)), most)
+
+
+def _filled(singles: Sequence[Row], most_tokens: int) -> Iterator[list[Row]]:
+    """Prompts that begin alike go together. One whose completions overfill a micro-batch is repeated in the next."""
+    rows: list[Row] = []
+    unshared = common = 0
+    for single in sorted(singles, key=lambda row: row.prompt_ids):
+        same_prompt = bool(rows) and rows[-1].prompt_ids == single.prompt_ids
+        if same_prompt:
+            unshared += _input_length(single.shares[0])
+        else:
+            unshared += single.length
+            common = common_length([row.prompt_ids for row in (*rows[:1], single)])  # Sorted, so the ends decide.
+        if rows and unshared - common * (len(rows) - same_prompt) > most_tokens:
+            yield rows
+            rows, unshared = [single], single.length
+        elif same_prompt:
+            rows[-1].shares += single.shares
+        else:
+            rows.append(single)
+    if rows:
+        yield rows
+
+
+def _of_like_length(rows: Sequence[Row], most_tokens: int) -> list[list[Row]]:
     batches: list[list[Row]] = []
-    for row in rows:
+    for row in sorted(rows, key=lambda row: -row.length):
         width = batches[-1][0].length if batches else 0
-        if (
-            batches
-            and (len(batches[-1]) + 1) * width <= limits.micro_batch_tokens
-            and row.length >= _LEAST_FILL * width
-        ):
+        if batches and (len(batches[-1]) + 1) * width <= most_tokens and row.length >= _LEAST_FILL * width:
             batches[-1].append(row)
         else:
             batches.append([row])
-    return [_micro_batch(batch, device) for batch in batches]
-
-
-def _rows(lesson: Lesson, limits: Limits) -> Iterator[Row]:
-    """Add each completion to the open row while that costs less than a row of its own."""
-    prompt = len(lesson.prompt_ids)
-    attention_cost = _ATTENTION_COST_PER_WIDTH / limits.hidden_size
-
-    def cost(length: int, *, dense: bool) -> float:
-        return length + attention_cost * length**2 * (1 if dense else 0.5)
-
-    shared: Row | None = None
-    for share in sorted(lesson.shares, key=_input_length):
-        added = _input_length(share)
-        if shared is not None:
-            length = shared.length
-            fits = prompt + added < limits.shareable_length and length + added <= limits.micro_batch_tokens
-            apart = cost(length, dense=len(shared.shares) > 1) + cost(prompt + added, dense=False)
-            if fits and cost(length + added, dense=True) < apart:
-                shared.shares.append(share)
-                continue
-            yield shared
-        shared = Row(lesson.prompt_ids, [share])
-    if shared is not None:
-        yield shared
+    return batches
 
 
 def _input_length(share: Share) -> int:
     return sum(len(turn.token_ids) for turn in share.rollout.turns) - 1  # The last token predicts nothing.
 
 
-def _micro_batch(rows: Sequence[Row], device: torch.device) -> MicroBatch:
+def _plain_rows(rows: Sequence[Row], device: torch.device) -> MicroBatch:
     width = max(row.length for row in rows)
-    token_ids, positions, segments = [], [], []
+    token_ids = [row.prompt_ids + row.shares[0].rollout.token_ids[:-1] for row in rows]
+    predictors = [
+        number * width + at for number, row in enumerate(rows) for at in range(len(row.prompt_ids) - 1, row.length)
+    ]
+    return _micro_batch(rows, token_ids, [range(row.length) for row in rows], predictors, device)
+
+
+def _shared_row(rows: Sequence[Row], limits: Limits, device: torch.device) -> MicroBatch:
+    if len(rows) == 1 and len(rows[0].shares) == 1:
+        return _plain_rows(rows, device)
+    common = common_length([row.prompt_ids for row in rows]) if len(rows) > 1 else 0
+    token_ids, positions, segments = rows[0].prompt_ids[:common], list(range(common)), [0] * common
+    blocks, root = ([Block((common,))], (0,)) if common else ([], ())
     predictors: list[int] = []
-    for number, row in enumerate(rows):
+    for row in rows:
         prompt = len(row.prompt_ids)
-        row_ids, row_positions, row_segments = list(row.prompt_ids), list(range(prompt)), [0] * prompt
+        token_ids += row.prompt_ids[common:]
+        positions += range(common, prompt)
+        segments += [0] * (prompt - common)
+        prompt_end, sees = len(token_ids) - 1, (*root, len(blocks))
+        blocks.append(Block((prompt - common,), root))
         for segment, share in enumerate(row.shares, start=1):
             inputs = share.rollout.token_ids[:-1]
-            start = number * width + len(row_ids)
-            predictors += [number * width + prompt - 1, *range(start, start + len(inputs))]
-            row_ids += inputs
-            row_positions += range(prompt, prompt + len(inputs))
-            row_segments += [segment] * len(inputs)
-        token_ids.append(row_ids)
-        positions.append(row_positions)
-        segments.append(row_segments)
+            predictors += [prompt_end, *range(len(token_ids), len(token_ids) + len(inputs))]
+            token_ids += inputs
+            positions += range(prompt, prompt + len(inputs))
+            segments += [segment] * len(inputs)
+            if inputs:
+                joins = blocks[-1].sees == sees and sum(blocks[-1].lengths) + len(inputs) <= _BLOCK_TOKENS
+                blocks.append(Block((*(blocks.pop().lengths if joins else ()), len(inputs)), sees))
+    micro_batch = _micro_batch(rows, [token_ids], [positions], predictors, device)
+    micro_batch.segments_RL, micro_batch.tree = torch.tensor([segments], device=device), Tree(blocks, device)
+    micro_batch.masks_densely = device.type != "cpu" and len(token_ids) <= _DENSE_WIDTHS * limits.hidden_size
+    return micro_batch
 
-    def padded(lists: Sequence[Sequence[float]], dtype: torch.dtype = torch.float32, fill: int = 0) -> Tensor:
+
+def _micro_batch(
+    rows: Sequence[Row],
+    token_ids: Sequence[Sequence[int]],
+    positions: Sequence[Sequence[int]],
+    predictors: Sequence[int],
+    device: torch.device,
+) -> MicroBatch:
+    def padded(lists: Sequence[Sequence[float]], dtype: torch.dtype = torch.float32) -> Tensor:
         longest = max(map(len, lists))
-        return torch.tensor([[*items, *[fill] * (longest - len(items))] for items in lists], dtype=dtype, device=device)
+        return torch.tensor([[*items, *[0] * (longest - len(items))] for items in lists], dtype=dtype, device=device)
 
     shares = [share for row in rows for share in row.shares]
     rollouts = [share.rollout for share in shares]
     return MicroBatch(
         token_ids_RL=padded(token_ids, torch.long),
         positions_RL=padded(positions, torch.long),
-        segments_RL=padded(segments, torch.long, fill=-1) if len(shares) > len(rows) else None,
+        segments_RL=None,
         predictors_N=torch.tensor(predictors, device=device),
         targets_N=torch.tensor([token for rollout in rollouts for token in rollout.token_ids], device=device),
         present_BT=padded([[True] * len(rollout.token_ids) for rollout in rollouts], torch.bool),

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from workers.engine import forward
 from workers.engine.architectures import shareable_length
 from workers.engine.batching import Row
 from workers.engine.packing import Limits, MicroBatch, pack
@@ -33,12 +34,7 @@ def packed(rows: Sequence[Row], model: PreTrainedModel, spec: RunSpec) -> Iterat
 
 def fused_output(model: PreTrainedModel, micro_batch: MicroBatch) -> Any:
     """For each reply token, through TRL's chunked output layer, which never holds all the logits."""
-
-    def keep_predictors(_module: Any, _inputs: Any, output: Any) -> None:
-        output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[micro_batch.predictors_N][None]
-
-    with model.base_model.register_forward_hook(keep_predictors):
-        return model(**_inputs(model, micro_batch), shift_labels=micro_batch.targets_N[None], fused_lm_head=True)
+    return forward.fused_output(model, model, micro_batch)
 
 
 def distributions(model: PreTrainedModel, micro_batch: MicroBatch) -> Tensor:
@@ -48,15 +44,8 @@ def distributions(model: PreTrainedModel, micro_batch: MicroBatch) -> Tensor:
         return inputs[0].flatten(0, 1)[micro_batch.predictors_N][None]
 
     with model.get_output_embeddings().register_forward_pre_hook(keep_predictors):
-        logits_NV: Tensor = model(**_inputs(model, micro_batch), use_cache=False).logits[0]
+        logits_NV: Tensor = model(**forward.model_inputs(model, micro_batch), use_cache=False).logits[0]
     return torch.log_softmax(logits_NV.float(), -1)
-
-
-def _inputs(model: PreTrainedModel, micro_batch: MicroBatch) -> dict[str, Tensor]:
-    inputs = {"input_ids": micro_batch.token_ids_RL}
-    if (mask := micro_batch.attention_mask(model.dtype)) is not None:
-        inputs |= {"attention_mask": mask, "position_ids": micro_batch.positions_RL}
-    return inputs
 
 
 def _rollout(token_ids: Sequence[int]) -> Rollout:

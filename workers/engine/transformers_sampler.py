@@ -6,16 +6,21 @@ from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache, GenerationConfig, LogitsProcessorList, PreTrainedModel
+from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel
 
-from workers.engine.architectures import has_plain_attention
+from workers.engine.architectures import has_plain_attention, shareable_length
 from workers.engine.decoding_attention import decoding_attention
+from workers.engine.decoding_cache import DecodingCache, filling_gaps
+from workers.engine.linear_layers import sampling_copy
+from workers.engine.packing import common_length
 from workers.engine.policy import Finishing, Sample
 from workers.failure import diverged
 from workers.types import Request, seeded
 
 # Prompts are prefilled together only while padding them to the longest stays under this many tokens.
 _PREFILL_TOKENS = 16_384
+# A beginning that prompts share gets a forward pass of its own only where that saves this many tokens.
+_WORTH_A_PASS = 48
 
 
 class TransformersSampler:
@@ -52,10 +57,12 @@ class TransformersSampler:
         """For a caller that reads the samples between tokens, as they grow."""
         requests = seeded(requests, seed)
         decode = self._decode_sharing_prompts if has_plain_attention(self._model) else self._decode_with_generate
+        rows = min(len(requests), self._batch_size)
+        new_tokens = max((request.max_new_tokens for request in requests), default=0)
         was_training = self._model.training
         self._model.eval()
         try:
-            with torch.no_grad(), self._autocast():
+            with torch.no_grad(), self._autocast(), sampling_copy(self._model, rows, new_tokens):
                 for batch in self._batches(requests):
                     decode(_Draws(batch, requests, samples, self._stop_ids, temperature, finishing))
         finally:
@@ -80,8 +87,8 @@ class TransformersSampler:
         """Prefill each distinct prompt once, copy its cache for every sample, and drop rows as they finish."""
         distinct: dict[tuple[int, ...], int] = {}
         rows = [distinct.setdefault(tuple(request.token_ids), len(distinct)) for request in draws.requests]
-        token_ids, mask = self._pad_left(list(distinct))
-        cache = DynamicCache(config=self._model.config)
+        new_tokens = max(request.max_new_tokens for request in draws.requests)
+        cache = DecodingCache(config=self._model.config)
 
         def next_logits(token_ids: Tensor, mask: Tensor) -> Tensor:
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -token_ids.shape[1] :]
@@ -91,14 +98,21 @@ class TransformersSampler:
             with decoding_attention(self._model), head.register_forward_pre_hook(lambda _, kept: kept[0].contiguous()):
                 return self._model(**inputs, past_key_values=cache, use_cache=True, logits_to_keep=1).logits[:, -1]
 
+        prompts = list(distinct)
+        common = self._shared_beginning(prompts, new_tokens)
+        token_ids, mask = self._pad_left([prompt[common:] for prompt in prompts])
+        if common:
+            next_logits(*self._pad_left([prompts[0][:common]]))
+            cache.batch_repeat_interleave(len(prompts))
+            mask = torch.nn.functional.pad(mask, (common, 0), value=1)
         copies = torch.tensor(rows, device=mask.device)
         logits, mask = next_logits(token_ids, mask)[copies], mask[copies]
-        cache.batch_select_indices(copies)
+        cache.copy_rows(copies, new_tokens)
         active = list(range(len(rows)))
         while True:
             self._between_tokens()
             tokens = draws.draw(logits, active)
-            unfinished = [row for row, index in enumerate(active) if not draws.finished(index)]
+            unfinished = filling_gaps([row for row, index in enumerate(active) if not draws.finished(index)])
             if not unfinished:
                 return
             if len(unfinished) < len(active):
@@ -107,6 +121,12 @@ class TransformersSampler:
                 tokens, mask, active = tokens[keep], mask[keep], [active[row] for row in unfinished]
             mask = torch.nn.functional.pad(mask, (0, 1), value=1)
             logits = next_logits(tokens[:, None], mask)
+
+    def _shared_beginning(self, prompts: Sequence[Sequence[int]], new_tokens: int) -> int:
+        """How many first tokens to compute once for all. Padding then follows them, which would shift a window."""
+        common = common_length(prompts)
+        fits = max(map(len, prompts)) + new_tokens < shareable_length(self._model)
+        return common if fits and common * (len(prompts) - 1) >= _WORTH_A_PASS else 0
 
     def _decode_with_generate(self, draws: "_Draws") -> None:
         """For any other architecture: `generate` runs the model, and is made to take the tokens that we draw."""
