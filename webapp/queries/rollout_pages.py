@@ -1,4 +1,4 @@
-"""A page of the rollouts that match. It starts from a neighbour and counts only a little way on, however many follow."""
+"""A page of the rollouts that match. It starts from a neighbour, and counts only a little way on."""
 
 from dataclasses import dataclass, replace
 
