@@ -73,6 +73,15 @@ def test_a_page_gets_what_it_missed_and_then_what_changes_until_it_loses_access(
             keep_training()
 
 
+def test_signing_out_ends_the_stream_of_a_run_that_is_doing_nothing(watch, client):
+    run = records.make_run()
+    with watch(run.pk) as socket:
+        socket.send(f"{run.sequence} 1")
+        client.logout()
+        with pytest.raises(ConnectionClosed, match="4403"):
+            socket.recv(30)
+
+
 def test_a_page_that_closes_as_an_update_is_sent_is_no_error(caplog):
     consumer, tried = RunConsumer(), []
 
