@@ -13,7 +13,7 @@ from webapp.actions.attempts import LeaseLost, claim_placed, claim_run, end_atte
 from webapp.actions.followers import end_following, expire_followers, renew_following, start_following
 from webapp.actions.runs import set_priority
 from webapp.models import Attempt, DeviceLease, Follower, Outcome, RunState, Worker
-from webapp.queries.run_queue import place_of, run_queue
+from webapp.queries.run_queue import fleet, place_of, run_queue
 
 pytestmark = pytest.mark.django_db
 
@@ -159,6 +159,7 @@ def test_a_followers_device_is_held_until_its_ranks_are_gone(attempt):
     Attempt.objects.update(lease_expires_at=PAST)
     expire_leases()
     assert (refreshed(attempt.run).state, held()) == (RunState.QUEUED, {"b"})
+    worker("leader", "a")
     assert start_next("leader") is None
     with pytest.raises(LeaseLost):
         renew_following(follower)
@@ -179,5 +180,6 @@ def test_a_silent_follower_loses_its_own_device_and_not_the_leaders(attempt, sta
     Follower.objects.update(lease_expires_at=PAST)
     assert expire_followers() == 1
     assert (Follower.objects.get().fault, held()) == (f"Node 1, on follower, {fault}.", {"a"})
+    assert [each.name for each in fleet().workers] == ["leader"]
     with pytest.raises(LeaseLost):
         renew_following(Follower.objects.get())

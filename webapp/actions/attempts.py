@@ -16,6 +16,7 @@ from django.db.models.functions import Now
 from webapp.actions.notifications import wake_pages
 from webapp.actions.run_states import move_run
 from webapp.actions.switch_outcomes import record_switch
+from webapp.actions.workers import mark_silent
 from webapp.models import Attempt, DeviceLease, Follower, Outcome, RewardSwitch, Run, RunState, Worker
 from webapp.placement import Part, Placement
 from webapp.queries.run_queue import demand_of_run, queued_runs
@@ -134,6 +135,7 @@ def expire_leases() -> int:
             if lapsed.filter(pk=attempt.pk).exists():  # It may have been renewed or ended while we waited for the lock.
                 advice = "Check the worker's machine and its output, then resume."
                 end_attempt(attempt, Outcome.INTERRUPTED, "Its worker stopped responding.", advice)
+                mark_silent(attempt.worker)
                 expired += 1
     return expired
 

@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from webapp.actions.attempts import LeaseLost, lease_end
+from webapp.actions.workers import mark_silent
 from webapp.models import DeviceLease, Follower
 from webapp.text import storable
 
@@ -33,7 +34,13 @@ def end_following(follower: Follower, fault: str = "", *, out_of_memory: bool = 
 def expire_followers() -> int:
     """Their guards have killed their ranks by now. Each one's leader sees the fault, and ends the attempt."""
     lapsed = Follower.objects.filter(ended=False, lease_expires_at__lt=Now())
-    return sum(_end(lapsed, follower, silence_of(follower)) for follower in list(lapsed))
+    expired = 0
+    for follower in list(lapsed):
+        with transaction.atomic():
+            if _end(lapsed, follower, silence_of(follower)):
+                mark_silent(follower.worker)
+                expired += 1
+    return expired
 
 
 def silence_of(follower: Follower) -> str:

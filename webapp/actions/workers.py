@@ -40,6 +40,11 @@ def sign_off_worker(name: str) -> None:
     Follower.objects.filter(worker=name, ended=False).update(leaving=True)
 
 
+def mark_silent(name: str) -> None:
+    """Until its next heartbeat. One that has let a lease lapse must not be given the run's next attempt."""
+    Worker.objects.filter(name=name, silent_from__gt=Now()).update(silent_from=Now())
+
+
 def forget_silent_workers() -> None:
     long_gone = Worker.objects.filter(silent_from__lt=Now() - _SILENT_FOR_AT_MOST)
     if long_gone.exists():  # On SQLite, even an empty DELETE would queue for the lock.

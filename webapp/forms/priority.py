@@ -10,7 +10,7 @@ class PriorityField(forms.IntegerField):
     def __init__(self) -> None:
         super().__init__(
             label="Priority",
-            help_text=f"Higher starts sooner. From -{HIGHEST_PRIORITY} to {HIGHEST_PRIORITY}.",
+            help_text=f"From -{HIGHEST_PRIORITY} to {HIGHEST_PRIORITY}. Higher starts sooner.",
             initial=0,
             min_value=-HIGHEST_PRIORITY,
             max_value=HIGHEST_PRIORITY,

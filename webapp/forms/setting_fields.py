@@ -20,6 +20,7 @@ from webapp.models import RubricVersion
 _PLAIN = {"spellcheck": "false", "autocapitalize": "off"}
 _CHOICE_LABELS = {
     **{"lora": "LoRA", "vllm": "vLLM", "bfloat16": "bfloat16", "float32": "float32", "coact": "CoAct"},
+    **{"fsdp": "FSDP", "nf4": "nf4"},
     **{"tensorboard": "TensorBoard", "wandb": "Weights & Biases", "mlflow": "MLflow"},
     **{"healthbench": "HealthBench", "rar_explicit": "RaR explicit", "rar_implicit": "RaR implicit"},
     **{"variance_hybrid": "Variance-aware hybrid", "variance_complexity": "Variance-aware complexity"},

@@ -4,11 +4,13 @@ from webapp.models.announcements import Announcement, AnnouncementState
 from webapp.models.assignments import Assignment, AssignmentState
 from webapp.models.blind_tests import BlindTest
 from webapp.models.cases import SavedCase
+from webapp.models.chart_summaries import ChartSummary
 from webapp.models.chats import Chat, ChatReply, ChatSettings, ChatTurn, ReplyEnding
 from webapp.models.datasets import Dataset, DatasetVersion, Upload
 from webapp.models.errands import Errand, ErrandState
 from webapp.models.evaluations import Evaluation
 from webapp.models.exports import Export, ExportForm, HubPush
+from webapp.models.gap_alerts import GapAlert
 from webapp.models.judges import JudgeEndpoint
 from webapp.models.label_uploads import LabelUpload
 from webapp.models.labels import Label, LabelKind
@@ -19,6 +21,7 @@ from webapp.models.results import Checkpoint, Group, HeldOutScore, Rollout, Spli
 from webapp.models.rewards import Reward, RewardVersion
 from webapp.models.rubrics import Rubric, RubricDraft, RubricVersion
 from webapp.models.runs import Attempt, DeviceLease, Outcome, Run, RunState
+from webapp.models.stock import Standing, Stock
 from webapp.models.sweeps import Sweep
 from webapp.models.switches import RewardSwitch
 from webapp.models.tags import RunTag
@@ -37,6 +40,7 @@ __all__ = [
     "Audit",
     "AuditSource",
     "BlindTest",
+    "ChartSummary",
     "Chat",
     "ChatReply",
     "ChatSettings",
@@ -53,6 +57,7 @@ __all__ = [
     "ExportForm",
     "Filling",
     "Follower",
+    "GapAlert",
     "Group",
     "HeldOutScore",
     "HubPush",
@@ -91,8 +96,10 @@ __all__ = [
     "Split",
     "Stage",
     "StageState",
+    "Standing",
     "StepMetrics",
     "StepTally",
+    "Stock",
     "Stream",
     "Sweep",
     "Upload",

@@ -9,6 +9,7 @@ from django.db.models.fields.json import KeyTransform
 from webapp.candidates import revision_of
 from webapp.models import DeviceLease, Evaluation, Run, RunState
 from webapp.queries.evaluation_answers import answers_of
+from webapp.queries.run_queue import lack_of_devices
 
 _STEPS_FOR_PACE = 5
 _ANSWERS_FOR_A_PAGE = 1_000
@@ -22,6 +23,7 @@ class Progress:
     mean: float | None
     seconds_left: float | None
     device_busy: bool
+    lack_of_devices: str = ""
 
 
 def whole_evaluations() -> QuerySet[Evaluation]:
@@ -66,6 +68,7 @@ def progress_of(evaluation: Evaluation) -> Progress:
         mean=found["mean"],
         seconds_left=median(seconds) * (run.last_step - run.step) if is_paced else None,
         device_busy=run.state == RunState.QUEUED and DeviceLease.objects.exclude(attempt__run=run).exists(),
+        lack_of_devices=lack_of_devices(run),
     )
 
 

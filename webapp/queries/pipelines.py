@@ -11,6 +11,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from webapp.models import DeviceLease, ErrandState, Pipeline, PipelineState, Run, RunState, Stage, StageState, User
 from webapp.queries.logs import attempt_logs
 from webapp.queries.rounds import next_place
+from webapp.queries.run_queue import lack_of_devices
 from webapp.queries.turns import Turn, turns, with_labels_spent
 
 _LOG_LINES = 40
@@ -89,6 +90,8 @@ class Standing:
 
     def _run_is_doing(self, run: Run) -> str:
         step = f"step {run.step:,} of {run.definition['steps']:,}"
+        if lack := lack_of_devices(run):
+            return lack.removesuffix(".")
         if run.state == RunState.QUEUED:
             return "Waiting for a device, which another run is using" if self.device_busy else "Waiting for a worker"
         if run.state == RunState.WAITING:

@@ -27,6 +27,15 @@ def place_of(run_id: int) -> Place | None:
     return next((place for place in run_queue() if place.run.pk == run_id), None)
 
 
+def lack_of_devices(run: Run) -> str:
+    """For a queued run's own page: why it waits, where that is more than one device being busy. Otherwise empty."""
+    if run.state != RunState.QUEUED:
+        return ""
+    now = fleet()
+    place = place_of(run.pk) if now.workers and (now.filled or demand_of_run(run).total != 1) else None
+    return place.waits_because if place else ""
+
+
 def fleet() -> Fleet:
     deviceless = Attempt.objects.filter(ended_at=None, devices=None).values_list("worker", flat=True)
     return Fleet(
