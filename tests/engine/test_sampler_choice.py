@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.tiny_models import tiny_model
 from workers.engine.sampler_choice import choose_sampler
+from workers.failure import RunFailure
 from workers.spec import RunSpec
 
 LONGROPE = {
@@ -16,11 +17,11 @@ def choose(monkeypatch):
     """Chooses as a worker with a GPU and vLLM would."""
     monkeypatch.setattr("workers.engine.sampler_choice.find_spec", lambda _name: True)
 
-    def choose(model, longest_prompt, declared=None):
+    def choose(model, longest_prompt, declared=None, gpu=True, **settings):
         model.config.architectures = [declared or type(model).__name__]
-        spec = RunSpec.model_validate({"model": "m", "max_new_tokens": 10})
+        spec = RunSpec.model_validate({"model": "m", "max_new_tokens": 10, **settings})
         with monkeypatch.context() as patch:
-            patch.setattr("torch.cuda.is_available", lambda: True)
+            patch.setattr("torch.cuda.is_available", lambda: gpu)
             return choose_sampler(spec, model, longest_prompt)
 
     return choose
@@ -38,3 +39,23 @@ def test_vllm_is_kept_under_a_longrope_models_threshold_or_not_used(choose):
 
 def test_the_text_part_of_a_larger_model_is_sampled_by_transformers(choose):
     assert choose(tiny_model(), 50, declared="LlamaForConditionalGeneration").vllm_length is None
+
+
+def test_a_run_with_a_server_fails_plainly_instead_of_leaving_its_devices_idle(choose):
+    assert choose(tiny_model(), 50, sampler_devices=1).vllm_length == 110
+    with pytest.raises(RunFailure, match=r"another class.*“Devices for a vLLM server” at 0"):
+        choose(tiny_model(), 50, declared="LlamaForConditionalGeneration", sampler_devices=1)
+    with pytest.raises(RunFailure, match="takes its weights from an NVIDIA GPU"):
+        choose(tiny_model(), 50, gpu=False, sampler_devices=1)
+
+
+def test_qlora_samples_with_vllm_and_is_told_of_the_full_copy(choose):
+    choice = choose(tiny_model(), 50, quantisation="nf4")
+    assert (choice.vllm_length, "at full size" in choice.notice) == (110, True)
+
+
+def test_a_temperature_that_vllm_refuses_is_left_to_transformers(choose):
+    rising = {"kind": "sample", "samples": 2, "top_temperature": 3}
+    choices = [choose(tiny_model(), 50, **each) for each in ({"temperature": 2.5}, {"objective": rising})]
+    assert [(each.vllm_length, "no temperature over 2" in each.notice) for each in choices] == [(None, True)] * 2
+    assert choose(tiny_model(), 50, temperature=2).vllm_length == 110

@@ -1,30 +1,29 @@
 """Training through real vLLM, on the CPU. Each case has a process of its own, because vLLM starts once in each."""
 
 import json
-import os
 import subprocess
 import sys
+from itertools import groupby
 from operator import eq
 from pathlib import Path
 
 import pytest
 
+from tests.support import vllm_on_cpu
+from tests.support.processes import free_port
+
 pytestmark = pytest.mark.vllm
 
-# Without these, vLLM's CPU build spends minutes compiling.
-ON_THE_CPU = {
-    "TORCHDYNAMO_DISABLE": "1",
-    "VLLM_CPU_CI_ENV": "1",
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-    "VLLM_CPU_KVCACHE_SPACE": "1",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_NO_USAGE_STATS": "1",
-}
+SHARDED = {"devices": 2, "parallelism": "fsdp"}
 
 
 def probe(model, path, **settings):
     command = [sys.executable, "-m", "tests.support.vllm_probe", str(model), str(path), json.dumps(settings)]
-    subprocess.run(command, env=os.environ | ON_THE_CPU, cwd=Path(__file__).parents[2], check=True, timeout=900)
+    if ranks := settings.get("devices"):
+        meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+        command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *meeting, *command[1:]]
+    environment = vllm_on_cpu.environment(path / "site")
+    subprocess.run(command, env=environment, cwd=Path(__file__).parents[2], check=True, timeout=1500)
     return json.loads((path / "probe.json").read_text())
 
 
@@ -36,22 +35,51 @@ def assert_follows_the_trained_weights(result):
     assert max(result["sampler_gaps"]) < 0.03
 
 
-@pytest.mark.parametrize("settings", [{"tuning": "lora"}, {"tuning": "full"}, {"sleep": True}], ids=str)
-def test_updated_weights_reach_the_sampler(tiny_model, tmp_path, settings):
-    assert_follows_the_trained_weights(probe(tiny_model, tmp_path, **settings))
+def assert_honours_each_request(result):
+    assert result["together"] == result["told"]
+    assert len({tuple(tokens) for tokens in result["together"]}) >= 4
+    assert sum(map(eq, result["together"], result["apart"])) >= 5  # A batch's size can change the rounding.
+    assert result["lengths"] == [3, 1, 2]
+
+
+@pytest.mark.parametrize("tuning", ["lora", "full"])
+def test_updated_weights_reach_the_sampler(tiny_model, tmp_path, tuning):
+    result = probe(tiny_model, tmp_path, tuning=tuning)
+    assert_follows_the_trained_weights(result)
+    assert_honours_each_request(result)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"sampler_devices": 1}, {"sampler_devices": 2, "tuning": "full", **SHARDED}], ids=["one", "two"]
+)
+def test_a_server_follows_the_trained_weights_and_its_death_is_explained(tiny_model, tmp_path, settings):
+    result = probe(tiny_model, tmp_path, **settings)
+    assert_follows_the_trained_weights(result)
+    assert_honours_each_request(result)
+    assert result["death"].startswith("The vLLM server stopped.")
+    assert result["left"] == 0
+
+
+def test_a_resumed_run_sleeps_through_every_update_and_wakes_once_for_each(tiny_model, tmp_path):
+    probe(tiny_model, tmp_path, steps=2)
+    result = probe(tiny_model, tmp_path, steps=4, sleep=True, kl_every=0)
+    assert len(result["sampler_gaps"]) == 2
+    assert_follows_the_trained_weights(result)
+    # The last waking serves the evaluation and the probe's eight calls.
+    step = ["weights", "kv_cache", "sleep", "forward"]
+    assert [each for each, _ in groupby(result["told_to"])] == ["sleep", *step, *step, "weights", "kv_cache"]
+
+
+def test_sharded_ranks_each_sample_a_share_from_a_vllm_that_sleeps(tiny_model, tmp_path):
+    result = probe(tiny_model, tmp_path, sleep=True, **SHARDED)
+    assert_follows_the_trained_weights(result)
+    assert_honours_each_request(result)
 
 
 def test_the_checks_would_notice_a_stale_sampler(tiny_model, tmp_path):
     result = probe(tiny_model, tmp_path, skip_sync=True)
     assert sum(map(eq, result["vllm_greedy"], result["trained_greedy"])) <= 1
     assert min(result["sampler_gaps"][1:]) > 0.3
-
-
-def test_a_resumed_run_samples_from_its_checkpoint(tiny_model, tmp_path):
-    probe(tiny_model, tmp_path, steps=2)
-    result = probe(tiny_model, tmp_path, steps=4)
-    assert len(result["sampler_gaps"]) == 2
-    assert_follows_the_trained_weights(result)
 
 
 def test_fifty_syncs_in_bfloat16_leave_the_frozen_weights_alone(tiny_model, tmp_path):

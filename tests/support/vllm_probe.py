@@ -1,41 +1,27 @@
 """Trains with vLLM, and writes what it answered beside what plain transformers answers from the saved weights."""
 
 import json
+import os
+import signal
 import sys
 from pathlib import Path
 
+import psutil
 import torch
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoModelForCausalLM
 
-from tests.support import folders
+from tests.support import folders, vllm_on_cpu
+from workers.engine import gang
 from workers.engine.attempt import Attempt
-from workers.events import Started, StepDone
+from workers.events import Finished, Started, StepDone
+from workers.failure import RunFailure
+from workers.folder import RunFolder
+from workers.types import Request, seeded
 
 
 def greedy(model, prompts, limit):
     return [model.generate(torch.tensor([ids]), max_new_tokens=limit)[0, len(ids) :].tolist() for ids in prompts]
-
-
-def wipe_weights_on_sleep(generation):
-    """vLLM cannot sleep on a CPU. On a GPU, the sleep that TRL asks for discards the weights, so this does."""
-
-    def sleep(level):
-        for weights in generation.llm.llm_engine.model_executor.driver_worker.model_runner.model.parameters():
-            weights.data.zero_()
-
-    generation.enable_sleep_mode = True
-    generation.llm.sleep, generation.llm.wake_up = sleep, lambda tags: None
-
-
-def keep_weights_loadable():
-    """On some CPUs vLLM computes from a packed copy of each weight, which no sync can reach. On a GPU it does not."""
-    from vllm.model_executor.layers import utils
-
-    def use_plain_kernel(layer, remove_weight):
-        layer.cpu_linear = torch.nn.functional.linear
-
-    utils.dispatch_cpu_unquantized_gemm = use_plain_kernel
 
 
 def sample_from_an_adapter(model, path):
@@ -54,20 +40,43 @@ def sample_from_an_adapter(model, path):
     }
 
 
-def main(model, path, skip_sync=False, sleep=False, frozen=False, **settings):
-    keep_weights_loadable()
-    if frozen:
-        (path / "probe.json").write_text(json.dumps(sample_from_an_adapter(model, path)))
-        return
+def own_settings(sampler, prompt):
+    """Hot samples of one prompt: in one call, then one at a time in reverse, and then with lengths of their own."""
+    requests, told = seeded([Request(prompt, 6, temperature=2.0)] * 6, seed=1), {}
+    together = sampler.sample(requests, 0.0, 2, lambda place, sample: told.update({place: sample.token_ids}))
+    apart = [sampler.sample([request], 0.0, 3)[0] for request in requests[::-1]][::-1]
+    limited = sampler.sample([Request(prompt, limit) for limit in (3, 1, 2) * 4], 2.0, 1)
+    return {
+        "together": [sample.token_ids for sample in together],
+        "told": [told[place] for place in sorted(told)],
+        "apart": [sample.token_ids for sample in apart],
+        "lengths": [max(len(each.token_ids) for each in limited[at::3]) for at in range(3)],
+    }
+
+
+def kill_the_server(sampler, prompt):
+    """Kills one of its engines, as a lack of memory would."""
+    processes = psutil.Process().children(recursive=True)
+    sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
+    os.kill(next(each.pid for each in processes if "EngineCor" in each.name()), signal.SIGKILL)
+    try:
+        sampler.sample([Request(prompt, 2)] * 4, 1.0, 0)
+    except RunFailure as failure:
+        left = [each for each in psutil.wait_procs(processes, timeout=5)[1] if each.status() != "zombie"]
+        return {"death": failure.reason, "left": len(left), "listening": sorted({each.laddr.ip for each in sockets})}
+
+
+def train(model, path, told, skip_sync=False, **settings):
     defaults = {"sampler": "vllm", "learning_rate": 0.01, "prompts_per_step": 3, "samples_per_prompt": 4}
     folder = folders.prepare(path, model, held_out=folders.EXAMPLES, **defaults | settings)
     spec, number = folder.job().spec, folder.last_attempt() + 1
     folder.attempt_path(number).mkdir(parents=True)
     attempt = Attempt(folder, number, folder.events(number))
+    trainer = attempt.parts.trainer
     if skip_sync:
-        attempt.parts.trainer.vllm_generation.sync_weights = lambda: None
-    if sleep:
-        wipe_weights_on_sleep(attempt.parts.trainer.vllm_generation)
+        trainer.vllm_generation.sync_weights = lambda: None
+    if told is not None:
+        trainer.language_model.model.norm.register_forward_pre_hook(lambda *_: told.append("forward"))
     attempt.run()
 
     base = AutoModelForCausalLM.from_pretrained(model)
@@ -75,24 +84,52 @@ def main(model, path, skip_sync=False, sleep=False, frozen=False, **settings):
     trained = loader.from_pretrained(folder.checkpoint_path(spec.steps))
     answers = folders.trace(folder, spec.steps, held_out=True)
     prompts = [group["prompt_ids"] for group in answers]
-
-    for _ in range(50):
-        attempt.parts.trainer.vllm_generation.sync_weights()
-    original = base.state_dict()
-    frozen = {
-        name.replace(".base_layer", ""): weights
-        for name, weights in attempt.parts.trainer.language_model.named_parameters()
-        if not weights.requires_grad
-    }
     result = {
         "sampler": folders.events(folder, Started)[0].setup["Sampler"],
         "vllm_greedy": [group["rollouts"][0]["token_ids"] for group in answers],
         "trained_greedy": greedy(trained, prompts, spec.max_new_tokens),
         "base_greedy": greedy(base, prompts, spec.max_new_tokens),
         "sampler_gaps": [step.metrics["sampler_gap"] for step in folders.events(folder, StepDone)],
-        "frozen_weights_changed": [name for name, now in frozen.items() if not now.equal(original[name].to(now.dtype))],
     }
-    (path / "probe.json").write_text(json.dumps(result))
+    sampler = attempt.parts.policy._sampler
+    result |= own_settings(sampler, prompts[0]) | {"told_to": told}
+    if spec.sampler_devices:
+        return result | kill_the_server(sampler, prompts[0])
+    if spec.precision == "bfloat16":
+        for _ in range(50):
+            trainer.vllm_generation.sync_weights()
+        original, named = base.state_dict(), trainer.language_model.named_parameters()
+        frozen = {name.replace(".base_layer", ""): weights for name, weights in named if not weights.requires_grad}
+        changed = [name for name, now in frozen.items() if not now.equal(original[name].to(now.dtype))]
+        result["frozen_weights_changed"] = changed
+    return result
+
+
+def on_ranks(path, probe):
+    """Under torchrun. Each rank has had its stand-ins put in place."""
+    if int(os.environ["RANK"]):
+        return gang.follow()
+
+    def course():
+        probe()
+        return Finished(outcome="succeeded")
+
+    (path / "gang").mkdir()
+    folder = RunFolder(path / "gang")
+    folder.attempt_path(1).mkdir(parents=True)
+    gang.Leader(folder, folder.events(1)).lead(course)
+
+
+def main(model, path, sleep=False, frozen=False, **settings):
+    vllm_on_cpu.install()
+    vllm_on_cpu.let_a_cpu_send_weights()
+    told = vllm_on_cpu.wipe_weights_on_sleep() if sleep else None
+
+    def probe():
+        result = sample_from_an_adapter(model, path) if frozen else train(model, path, told, **settings)
+        (path / "probe.json").write_text(json.dumps(result))
+
+    return on_ranks(path, probe) if "RANK" in os.environ else probe()
 
 
 if __name__ == "__main__":

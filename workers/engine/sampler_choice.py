@@ -11,6 +11,7 @@ from workers.engine.loading import context_length
 from workers.failure import RunFailure
 from workers.spec import RunSpec
 
+VLLM_HOTTEST = 2
 _WITHOUT_A_SERVER = "Clone it with “Devices for a vLLM server” at 0 and the sampler set to auto."
 _FULL_SIZE_COPY = (
     "vLLM holds its own copy of the model at full size, so four bits save memory only in the trainer. "
@@ -29,7 +30,7 @@ def choose_sampler(spec: RunSpec, model: PreTrainedModel, longest_prompt: int) -
     if spec.sampler == "transformers" or (spec.sampler == "auto" and not (has_server or torch.cuda.is_available())):
         return SamplerChoice()
     needed = longest_prompt + spec.max_new_tokens
-    if obstacle := _vllm_obstacle(model, needed):
+    if obstacle := _vllm_obstacle(model, needed, _hottest(spec)):
         if has_server:  # Falling back would leave its devices idle for the whole run.
             raise RunFailure(f"The run asks for a server of vLLM, {obstacle}.", _WITHOUT_A_SERVER)
         if spec.sampler == "vllm":
@@ -49,9 +50,19 @@ def _can_send_weights() -> bool:
     return torch.cuda.is_available()
 
 
-def _vllm_obstacle(model: PreTrainedModel, needed: int) -> str | None:
+def _hottest(spec: RunSpec) -> float:
+    """An objective that only samples has temperatures of its own."""
+    own = [
+        getattr(spec.objective, name) for name in ("temperature", "top_temperature") if hasattr(spec.objective, name)
+    ]
+    return float(max(own, default=spec.used("temperature")))
+
+
+def _vllm_obstacle(model: PreTrainedModel, needed: int, temperature: float) -> str | None:
     if find_spec("vllm") is None:
         return "which is not installed on this worker (it comes with Gradeloop's `gpu` extra)"
+    if temperature > VLLM_HOTTEST:
+        return f"which takes no temperature over {VLLM_HOTTEST}"
     if type(model).__name__ not in (model.config.architectures or ()):
         return "which would load this model as another class, that cannot take the trained weights"
     threshold = longrope_threshold(model)

@@ -16,7 +16,7 @@ from contextlib import suppress
 from workers.failure import RunFailure
 
 _POLL_SECONDS = 0.25
-_SECONDS_TO_EXIT = 10  # A server whose engine has died refuses requests for a moment before it exits.
+_SECONDS_TO_EXIT = 30  # A server whose engine has died refuses requests for a moment before it exits.
 _ERROR = re.compile(r"\b\w*(?:Error|Exception): .+|\berror: .+")
 # What one of vLLM's processes says when it finds that another has failed.
 _ECHOES = ("root cause", "EngineDeadError", "initialization failed")
@@ -67,14 +67,14 @@ class ServerProcess:
             if self._process.poll() is not None:
                 raise self._failure("stopped")
         if error := done.exception():
-            raise self.explain(error)
+            raise self.death() or error
 
-    def explain(self, error: BaseException) -> BaseException:
-        """The server's own failure, if that is what lies behind the error."""
+    def death(self) -> RunFailure | None:
+        """After a request has failed: why the server has gone, or None if it is still there."""
         try:
             self._process.wait(_SECONDS_TO_EXIT)
         except subprocess.TimeoutExpired:
-            return error
+            return None
         return self._failure("stopped")
 
     def close(self) -> None:

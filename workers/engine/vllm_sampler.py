@@ -8,7 +8,8 @@ from typing import Any
 from trl.generation.vllm_generation import VLLMGeneration, empty_cache
 
 from workers.engine.policy import Finishing, Sample
-from workers.failure import diverged
+from workers.engine.sampler_choice import VLLM_HOTTEST
+from workers.failure import RunFailure, diverged
 from workers.types import Request, seeded
 
 Finished = Generator[tuple[int, Sample], None, None]
@@ -82,8 +83,11 @@ class VllmSampler:
                 engine.abort_request(list(waiting))
 
     def _settings(self, request: Request, temperature: float) -> dict[str, Any]:
-        own = {"temperature": request.temperature_or(temperature), "max_tokens": request.max_new_tokens}
-        return {**self._generation.generation_kwargs, **own, "seed": request.seed}
+        if (temperature := request.temperature_or(temperature)) > VLLM_HOTTEST:
+            reason = f"A sample asks for a temperature of {temperature:g}, and vLLM takes none over {VLLM_HOTTEST}."
+            raise RunFailure(reason, "Clone the run with a lower one, or with the sampler set to transformers.")
+        own = {"temperature": temperature, "max_tokens": request.max_new_tokens, "seed": request.seed}
+        return {**self._generation.generation_kwargs, **own}
 
 
 def checked_sample(token_ids: Sequence[int], logprobs: Sequence[float | None]) -> Sample:

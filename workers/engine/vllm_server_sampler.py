@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 import torch
 from trl.generation.vllm_generation import VLLMGeneration
 
+from workers.engine.failures import first_line
 from workers.engine.vllm_sampler import Finished, VllmSampler, checked_sample
 from workers.engine.vllm_server import Server
-from workers.failure import diverged
+from workers.failure import RunFailure, diverged
 from workers.types import Request
 
 
@@ -46,9 +47,7 @@ class ServerSampler(VllmSampler):
             places = {threads.submit(self._ask, each, temperature): place for place, each in enumerate(requests)}
             for answer in as_completed(places):
                 if error := answer.exception():
-                    # A NaN cannot be written as JSON, so the server answers with that complaint instead.
-                    is_nan = "not JSON compliant" in str(error)
-                    raise diverged("The model's output") if is_nan else self._server.process.explain(error)
+                    raise _failure(error, self._server) from error
                 yield places[answer], checked_sample(*answer.result())
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
@@ -58,3 +57,14 @@ class ServerSampler(VllmSampler):
         settings = self._settings(request, temperature)
         reply = self._generation.vllm_client.generate([list(request.token_ids)], generation_kwargs=settings)
         return reply["completion_ids"][0], [candidates[0] for candidates in reply["logprobs"][0]]
+
+
+def _failure(error: BaseException, server: Server) -> RunFailure:
+    if isinstance(error, RunFailure):
+        return error
+    if "not JSON compliant" in str(error):  # How the server says that a log-probability was NaN.
+        return diverged("The model's output")
+    return server.process.death() or RunFailure(
+        f"The vLLM server could not sample. {first_line(error)}",
+        "The log has its output. Resume to try again from the last checkpoint.",
+    )
