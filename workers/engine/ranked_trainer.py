@@ -120,7 +120,7 @@ class RankedTrainer(Trainer):
         return self.shards.computing() if self.shards else nullcontext()
 
     def _fillers(self, passes: int) -> int:
-        """How many idle passes this rank must add to its own, so that ranks which share a model stay in step."""
+        """How many idle passes keep this rank in step with others that share its model. Ask before any pass."""
         return self.ranks.most(passes) - passes if self.shards else 0
 
     def _in_step(self, passes: Sequence[Pass]) -> list[Pass]:

@@ -87,11 +87,12 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
         def measure(tokens: int) -> Tally:
             tally, limits = Tally(), replace(self._limits, micro_batch_tokens=tokens)
             micro_batches = pack(lessons, limits, self.accelerator.device)
+            fillers = self._fillers(len(micro_batches))
             for micro_batch in micro_batches:
                 # The sampler's log-probabilities are the policy's, which saves a second forward pass.
                 kl_BT = kl_estimate(micro_batch.sampler_logprobs_BT, self._reference_logprobs(micro_batch))
                 tally.add("kl", (kl_BT * micro_batch.mask_BT).sum().item(), micro_batch.mask_BT.sum().item())
-            for _ in range(self._fillers(len(micro_batches))):
+            for _ in range(fillers):
                 self._reference_logprobs(filler(limits, self.accelerator.device))
             return tally
 
