@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 
-from jobs.pacing import Pace
+from jobs.pacing import AUDIT_SHARE_OF_TIME, Pace
 from webapp.actions.alerts import check_audit
 from webapp.actions.checkpoints import settle_holds
 from webapp.actions.filling import fill_queues
@@ -21,7 +21,6 @@ Listener = Callable[[Event], None]
 
 # A queue that is new to a long run has every step to read, and the lease is not renewed meanwhile.
 _AUDIT_SHARE_OF_LEASE = 0.2
-_AUDIT_SHARE_OF_TIME = 0.003
 # Against hidden references any step may raise an alert, and in a short run a few steps' delay would matter.
 _STEPS_ALWAYS_CHECKED = 100
 
@@ -33,7 +32,7 @@ class Ingest:
         self._listener = listener
         self._events = holder.run.folder.events(source.number)
         self._read = source.events_read
-        self._audit_pace = Pace(_AUDIT_SHARE_OF_TIME)
+        self._audit_pace = Pace(AUDIT_SHARE_OF_TIME)
         self._audit_is_behind = False
 
     def catch_up(self, seconds: float = math.inf) -> bool:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+AUDIT_SHARE_OF_TIME = 0.003  # For the checks that follow a run's steps.
+
 
 class Pace:
     def __init__(self, share: float) -> None:

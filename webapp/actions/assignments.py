@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from webapp.actions.labels import write_label
 from webapp.actions.stock import locked_queue, restock
-from webapp.models import Assignment, AssignmentState, Item, Label, LabelKind, Queue, QueueKind, Reply, Stream, User
+from webapp.models import Assignment, AssignmentState, Item, Label, Queue, Stream, User
+from webapp.queries.plain_sql import column, id_list
 from webapp.queries.serving import Outlook
 from webapp.review.answers import Answers
 from webapp.text import storable
@@ -126,9 +126,12 @@ def _has_seen_more(assignment: Assignment) -> bool:
     item, expert = assignment.item, assignment.expert
     if expert.can_train and item.stream == Stream.MANUAL:
         return True
-    rollouts = [reply.rollout_id for reply in item.replies.all() if reply.rollout_id]
-    alike = {item.pk, *Reply.objects.filter(rollout__in=rollouts).values_list("item", flat=True)}
-    if expert.assignments.filter(item__in=alike, saw_scores=True).exists():
-        return True
-    sighted = Q(item__queue__kind=QueueKind.DIRECT) | Q(kind=LabelKind.ADJUDICATION)
-    return expert.labels.filter(sighted, item__in=alike).exists()
+    rollouts = id_list(reply.rollout_id for reply in item.replies.all() if reply.rollout_id)
+    alike = id_list([item.pk, *column(f"SELECT item_id FROM webapp_reply WHERE rollout_id IN {rollouts}")])
+    mine = f"expert_id = %(expert)s AND item_id IN {alike}"
+    sighted = f"""SELECT 1 FROM webapp_assignment WHERE {mine} AND saw_scores
+        UNION ALL SELECT 1 FROM webapp_label WHERE {mine} AND (kind = 'adjudication' OR 'direct' = (
+            SELECT queue.kind FROM webapp_item item JOIN webapp_queue queue ON queue.id = queue_id
+            WHERE item.id = item_id
+        ))"""
+    return bool(column(sighted, expert=expert.pk))

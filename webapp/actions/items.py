@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from rewards.criteria import Criterion
-from webapp.actions.stock import locked_queue, recount, restock
+from webapp.actions.stock import locked_queue, recount, stock_new
 from webapp.models import Item, Queue, Reply, Rollout, RubricVersion, Stream
 from webapp.review.scores import rubric_term
 from webapp.text import storable
@@ -77,7 +77,7 @@ def _fingerprint(identity: Any) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def _add(queue: Queue, identity: Any, replies: list[Reply], values: dict[str, Any]) -> tuple[Item, bool]:
     fingerprint, locked = _fingerprint(identity), locked_queue(queue.pk)
     item, is_new = Item.objects.get_or_create(queue=queue, fingerprint=fingerprint, defaults=storable(values))
@@ -85,7 +85,7 @@ def _add(queue: Queue, identity: Any, replies: list[Reply], values: dict[str, An
         for position, reply in enumerate(replies):
             reply.item, reply.position = item, position
         Reply.objects.bulk_create(replies)
-        restock(locked, [item.pk])
+        stock_new(locked, item)
     return item, is_new
 
 

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from django.db import transaction
+from django.db.models import Q
 
 from webapp.actions.alerts import labels_changed
 from webapp.actions.stock import locked_queue, restock
@@ -45,11 +46,15 @@ def write_label(
     """`record_label`, for a caller that holds the queue's lock."""
     definition = answers.as_stored()
     expert, name = (rater, rater.username) if isinstance(rater, User) else (None, storable(rater))
-    sent_before = Label.objects.filter(submission=submission).first() if submission else None
+    known = list(Label.objects.filter(Q(item=item) | Q(submission=submission) if submission else Q(item=item)))
+    sent_before = next((each for each in known if each.submission == submission), None)
     if sent_before and sent_before.item_id == item.pk and sent_before.definition == definition:
         return sent_before
-    whose = {} if kind == LabelKind.ADJUDICATION else {"expert": expert, "rater": name}
-    previous = Label.objects.filter(item=item, kind=kind, successor=None, **whose).last()
+    superseded = {each.supersedes_id for each in known}
+    latest = [each for each in known if (each.item_id, each.kind) == (item.pk, kind) and each.pk not in superseded]
+    if kind != LabelKind.ADJUDICATION:
+        latest = [each for each in latest if (each.expert_id, each.rater) == (expert and expert.pk, name)]
+    previous = latest[-1] if latest else None
     if previous and not previous.withdrawn and previous.definition == definition and previous.rater == name:
         restock(queue, [item.pk])  # Its assignment may be newly done.
         return previous

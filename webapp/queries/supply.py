@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet
-
 from webapp.models import Queue, User
 from webapp.models.queues import random_seed
 from webapp.models.stock import Standing
 from webapp.queries.assignments import BUDGETED
+from webapp.queries.plain_sql import column, id_list, rows
 
 _RECENT_STEPS = 10
 _NEIGHBOURS = 16
@@ -30,7 +29,7 @@ class Lease(NamedTuple):
 class Supply:
     def __init__(self, queue: Queue, expert: User, leases: Sequence[Lease]) -> None:
         self._queue, self._leases = queue, leases
-        self._mark = Standing.mark(expert.pk)
+        self._values: dict[str, Any] = {"queue": queue.pk, "seen": f"%{Standing.mark(expert.pk)}%"}
         self._held = Counter(lease.item for lease in leases)
         self._taken = {
             lease.item: lease.stream
@@ -41,8 +40,11 @@ class Supply:
     @cached_property
     def gold(self) -> list[int]:
         """Those that the expert has yet to see."""
-        unseen = self._queue.items.filter(gold__isnull=False).exclude(standing__seen_by__contains=self._mark)
-        return list(unseen.order_by().values_list("pk", flat=True))
+        return column(
+            """SELECT id FROM webapp_item WHERE queue_id = %(queue)s AND gold IS NOT NULL
+            AND (SELECT seen_by FROM webapp_standing WHERE item_id = webapp_item.id) NOT LIKE %(seen)s""",
+            **self._values,
+        )
 
     @property
     def spent(self) -> int:
@@ -53,10 +55,10 @@ class Supply:
         """How many free items each has, where it has any."""
         unfinished = Counter({stream: count for stream, count, _ in self._stocks})
         if unfinished.total() <= _COUNTED_OUTRIGHT:
-            free = _by_stream(self._free)
+            free = self._by_stream(self._free)
         else:
-            seen = self._untaken.filter(begun=True, seen_by__contains=self._mark)
-            free = unfinished - Counter(self._taken.values()) - _by_stream(seen)
+            seen = f"{self._untaken} AND begun AND seen_by LIKE %(seen)s"
+            free = unfinished - Counter(self._taken.values()) - self._by_stream(seen)
         return {stream: count for stream, count in free.items() if self._allowance or stream not in BUDGETED}
 
     @property
@@ -66,61 +68,58 @@ class Supply:
         return sum(self.streams.values()) - budgeted + min(budgeted, self._allowance)
 
     def free_among(self, item_ids: Sequence[int]) -> set[int]:
-        items = self._free if self._allowance else self._free.exclude(stream__in=BUDGETED)
-        return set(items.filter(item__in=item_ids).values_list("item", flat=True))
+        free = rows(f"SELECT item_id, stream {self._free} AND item_id IN {id_list(item_ids)}", **self._values)
+        return {item for item, stream in free if self._allowance or stream not in BUDGETED}
 
     def at_random(self, stream: str) -> int | None:
-        items = self._free.filter(stream=stream)
+        items = f"{self._free} AND stream = %(stream)s"
         # Half go to the latest steps, which are the ones that can still be acted on.
         draw = _from_latest_steps if random.random() < 0.5 else _by_lot
+        values = self._values | {"stream": stream}
+        found: list[int] = []
         # Colleagues' items go first, or a long queue would never get the overlap that agreement is measured on.
         if self._queue.overlap > 1:
-            started = items.filter(Q(begun=True, labels__gt=0) | Q(item__in=list(self._held)))
-            if (item_id := draw(started)) is not None:
-                return item_id
-        return draw(items)
+            found = draw(f"{items} AND (begun AND labels > 0 OR item_id IN {id_list(self._held)})", values)
+        found = found or draw(items, values)
+        return random.choice(found) if found else None
 
     @cached_property
-    def _stocks(self) -> list[tuple[str, int, int]]:
-        return list(self._queue.stocks.values_list("stream", "unfinished", "labels"))
+    def _stocks(self) -> list[tuple[Any, ...]]:
+        return rows("SELECT stream, unfinished, labels FROM webapp_stock WHERE queue_id = %(queue)s", **self._values)
 
     @property
     def _allowance(self) -> int:
         return max(self._queue.budget - self.spent - sum(lease.stream in BUDGETED for lease in self._leases), 0)
 
     @cached_property
-    def _untaken(self) -> QuerySet[Standing]:
-        return Standing.objects.filter(~Q(item__in=[*self._taken, *self.gold]), queue=self._queue)
+    def _untaken(self) -> str:
+        left_out = id_list([*self._taken, *self.gold])
+        return f"FROM webapp_standing WHERE queue_id = %(queue)s AND item_id NOT IN {left_out}"
 
-    @cached_property
-    def _free(self) -> QuerySet[Standing]:
-        return self._untaken.filter(~Q(seen_by__contains=self._mark), unfinished=True)
+    @property
+    def _free(self) -> str:
+        return f"{self._untaken} AND unfinished AND seen_by NOT LIKE %(seen)s"
+
+    def _by_stream(self, items: str) -> Counter[str]:
+        counts = rows(f"SELECT stream, COUNT(*) {items} GROUP BY stream", **self._values)
+        return Counter(dict(counts))
 
 
-def near(rows: QuerySet[Any, Any], field: str, point: object) -> list[int]:
-    """The items of the few rows that follow a point in a random order, going round at its end.
+def _by_lot(items: str, values: dict[str, Any]) -> list[int]:
+    """The few that follow a random point in the random order, going round at its end.
 
     A choice among several is even, where the first alone would favour whichever follows a wide gap.
     """
-    ordered = rows.order_by(field).values_list("item", flat=True)
-    found = list(ordered.filter(**{f"{field}__gte": point})[:_NEIGHBOURS])
-    if len(found) < _NEIGHBOURS:
-        found += ordered.filter(**{f"{field}__lt": point})[: _NEIGHBOURS - len(found)]
+    found: list[int] = []
+    point = random_seed()
+    for side in (">=", "<"):
+        if wanted := _NEIGHBOURS - len(found):
+            found += column(f"SELECT item_id {items} AND lot {side} {point} ORDER BY lot LIMIT {wanted}", **values)
     return found
 
 
-def _by_stream(items: QuerySet[Standing]) -> Counter[str]:
-    return Counter(dict(items.values_list("stream").annotate(Count("pk"))))
-
-
-def _by_lot(items: QuerySet[Standing]) -> int | None:
-    found = near(items, "lot", random_seed())
-    return random.choice(found) if found else None
-
-
-def _from_latest_steps(items: QuerySet[Standing]) -> int | None:
-    latest = items.filter(step__isnull=False).order_by("-step").values_list("step", flat=True).first()
-    if not latest:
-        return _by_lot(items)
-    found = list(items.filter(step__gt=latest - _RECENT_STEPS).values_list("item", flat=True))
-    return random.choice(found) if found else None
+def _from_latest_steps(items: str, values: dict[str, Any]) -> list[int]:
+    latest = column(f"SELECT step {items} AND step IS NOT NULL ORDER BY step DESC LIMIT 1", **values)
+    if not any(latest):
+        return _by_lot(items, values)
+    return column(f"SELECT item_id {items} AND step > {latest[0] - _RECENT_STEPS}", **values)

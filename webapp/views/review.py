@@ -16,7 +16,7 @@ from webapp.access import SIGNED_IN, SignedInRequest, allow
 from webapp.actions import assignments
 from webapp.forms.answers import AnswersForm
 from webapp.forms.sending import as_initial, draft_of, seconds_of, submission_of
-from webapp.models import Assignment, Queue
+from webapp.models import Assignment, AssignmentState, Queue, QueueKind
 from webapp.queries.serving import Outlook, queues_of
 from webapp.queries.workspace import answered_by, assignments_of, has_come_back, shown_scores, undo_target, unsaved_edit
 
@@ -75,7 +75,8 @@ def task(request: SignedInRequest, key: UUID) -> HttpResponse:
     assignments.submit_answers(assignment, form.answers(), submission_of(request.POST), seconds_of(request.POST))
     if queue.archived:
         messages.success(request, "Your answers are saved.")
-    return _settled(_go_on(request, queue, "Answer saved"))
+    is_first_save = assignment.state == AssignmentState.LEASED  # As it was loaded. An edit may be beyond undoing.
+    return _settled(_go_on(request, queue, "Answer saved", undo=assignment if is_first_save else None))
 
 
 @allow(SIGNED_IN)
@@ -93,15 +94,17 @@ def _settled(response: HttpResponse) -> HttpResponse:
     return response
 
 
-def _go_on(request: SignedInRequest, queue: Queue, news: str = "") -> HttpResponse:
+def _go_on(request: SignedInRequest, queue: Queue, news: str = "", undo: Assignment | None = None) -> HttpResponse:
     """With htmx the next item comes in the same response, so moving on takes one round trip."""
-    if not queues_of(request.user).filter(pk=queue.pk).exists():
+    if queue.archived or queue.kind != QueueKind.EXPERTS:
         return _closed(request, queue)
     if request.method == "POST" and not request.htmx:
         return redirect("review_next", queue.pk)
     assignment, outlook = assignments.serve(queue, request.user)
     if assignment:
-        return _show(request, assignment, news=news, outlook=outlook) if request.htmx else redirect(assignment)
+        return (
+            _show(request, assignment, news=news, outlook=outlook, undo=undo) if request.htmx else redirect(assignment)
+        )
     state = f"{outlook.more_may_come:d}-{outlook.skipped}"
     if outlook.sequel_may_come:
         state += f"-{outlook.sequel.pk if outlook.sequel else 0}"
@@ -118,8 +121,10 @@ def _show(
     form: AnswersForm | None = None,
     news: str = "",
     outlook: Outlook | None = None,
+    undo: Assignment | None = None,
 ) -> HttpResponse:
-    item, queue, label = assignment.item, assignment.item.queue, assignment.label()
+    item, queue = assignment.item, assignment.item.queue
+    label = None if outlook and outlook.has_nothing_begun else assignment.label()
     if form is None:
         form = AnswersForm(item, assignment.order, initial_answers=label.answers if label else None)
         form.initial = as_initial(assignment.draft) if assignment.draft else form.initial
@@ -137,7 +142,7 @@ def _show(
         "submission": uuid4(),
         "seconds": form.data.get("seconds") or form.initial.get("seconds") or (label and label.seconds) or 0,
         "outlook": outlook or Outlook(queue, request.user),
-        "undo": undo_target(request.user, queue, assignment),
+        "undo": undo or undo_target(request.user, queue, assignment),
     }
     return _page(request, "review/_task.html", assignment.get_absolute_url(), queue, context)
 
