@@ -45,7 +45,7 @@ class OnPolicy(Course):
         self._events.append(Started(from_step=self._step, setup=self.parts.describe()))
         self._evaluate_if_due()
         if self._step < self._spec.steps:
-            self.parts.trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+            self.parts.trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 
     def begin_step(self, step: int) -> Batch:
         self.heed_commands()
