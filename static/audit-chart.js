@@ -27,7 +27,7 @@ class AuditChart extends MetricChart {
     const shown = (pointing ? null : latest) ?? this.windows[this.chosenIndex()];
     if (!shown) return this.reading.replaceChildren();
     const [judge, estimate, low, high] = [shown.judge, shown.estimate, shown.low, shown.high].map((value) => value?.toFixed(2));
-    const steps = shown.first === shown.last ? `step ${shown.first}` : `steps ${shown.first}–${shown.last}`;
+    const steps = shown.first === shown.last ? `step ${formatStep(shown.first)}` : `steps ${formatStep(shown.first)}–${formatStep(shown.last)}`;
     const interval = low === high ? "" : ` (${low} to ${high})`;
     const audited = estimate ? `${this.description.series.estimate.toLowerCase()} ${estimate}${interval}` : "no labels yet";
     this.reading.textContent = `${steps}: judge ${judge} · ${audited}`;

@@ -41,7 +41,7 @@ class OverlaidChart extends MetricChart {
   // Runs are measured at different steps, so each gives its latest value up to the one pointed at.
   showReading() {
     const step = this.plot?.cursor.idx == null ? null : this.data[0][this.chosenIndex()];
-    this.reading.textContent = step == null ? "" : `step ${step}`;
+    this.reading.textContent = step == null ? "" : `step ${formatStep(step)}`;
     this.lines.forEach((line, at) => {
       const latest = line.findLast(([measured]) => measured <= (step ?? Infinity));
       const hasEnded = step > line.at(-1)?.[0];

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 
 from webapp.models import Alert, AlertState, Audit, AuditSource, RewardVersion, Rollout, Run
 from webapp.statistics.audit_curve import Curve, Window
@@ -18,7 +20,7 @@ _MOST_WINDOWS_DRAWN = 100
 @dataclass(frozen=True)
 class ShownCurve:
     curve: Curve
-    versions: dict[int, RewardVersion]
+    versions: dict[int, RewardVersion] | None = None  # Read when they are needed, if not given.
 
     @property
     def is_hidden(self) -> bool:
@@ -34,7 +36,7 @@ class ShownCurve:
         judge = f"Term “{term}”" if term else "Judge"
         return f"{judge} and {self.auditors.lower()}" + ("" if self.is_hidden else f": {_ASKED[asked].lower()}")
 
-    @property
+    @cached_property
     def counts(self) -> dict[str, int]:
         return {name: self.curve.total(name) for name in ("labels", "waiting", "declined", "not_blind")}
 
@@ -45,7 +47,13 @@ class ShownCurve:
     @property
     def rows(self) -> list[tuple[Window, RewardVersion]]:
         """The latest first."""
-        return [(window, self.versions[window.version]) for window in self.curve.windows[::-1]]
+        used = {window.version for window in self.curve.windows}
+        versions = self.versions or RewardVersion.objects.select_related("reward").defer("definition").in_bulk(used)
+        return [(window, versions[window.version]) for window in self.curve.windows[::-1]]
+
+    @cached_property
+    def thinned(self) -> list[Window]:
+        return _thinned(self.curve.windows)
 
 
 @dataclass(frozen=True)
@@ -58,15 +66,12 @@ class ShownAlert:
 class RunAudit:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._stored = Audit.objects.filter(run=run).first() or Audit()
+        self._stored = Audit.objects.filter(run=run).defer("definition").first() or Audit()
         self.alerts = list(run.alerts.select_related("reward_version__reward", "dismissed_by"))
 
     @cached_property
     def curves(self) -> list[ShownCurve]:
-        curves = self._stored.curves
-        used = {window.version for curve in curves for window in curve.windows}
-        versions = RewardVersion.objects.select_related("reward").defer("definition").in_bulk(used)
-        return [ShownCurve(curve, versions) for curve in curves]
+        return _curves(self._run.key, self._stored.checked) if self._stored.pk else []
 
     @property
     def is_due(self) -> bool:
@@ -98,7 +103,7 @@ class RunAudit:
                 "measure": shown.curve.measure,
                 "title": shown.title,
                 "auditors": shown.auditors,
-                "windows": [_point(window) for window in (_thinned if thinned else list)(shown.curve.windows)],
+                "windows": [_point(window) for window in (shown.thinned if thinned else shown.curve.windows)],
                 "alerts": [
                     alert.last_step
                     for alert in self.alerts
@@ -138,9 +143,16 @@ class RunAudit:
         ]
 
     def _latest(self, alert: Alert) -> Window | None:
-        windows = (each for curve in self._stored.curves if curve.measure == alert.measure for each in curve.windows)
-        since = [each for each in windows if each.version == alert.reward_version_id and each.first > alert.last_step]
-        return next((each for each in reversed(since) if each.labels), None)
+        curves = (shown.curve for shown in self.curves if shown.curve.measure == alert.measure)
+        latest_first = (each for curve in curves for each in reversed(curve.windows))
+        since = takewhile(lambda each: each.first > alert.last_step, latest_first)
+        return next((each for each in since if each.version == alert.reward_version_id and each.labels), None)
+
+
+@lru_cache(maxsize=8)
+def _curves(run_key: UUID, _checked: int) -> list[ShownCurve]:
+    """They may have a window for every few steps, and change only with the number of the check."""
+    return [ShownCurve(curve) for curve in Audit.objects.get(run__key=run_key).curves]
 
 
 def _thinned(windows: list[Window]) -> list[Window]:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 from django.db.models import Q
 
-import webapp.models.chart_summaries  # noqa: F401 - gives a run its `chart_summaries`.
 from webapp.models import Run
 from webapp.statistics.spreads import Spread, Spreads, Step, cover, merged, spreads_of
 from workers.metrics import TERM_PREFIX
