@@ -148,3 +148,11 @@ def test_the_memory_estimate_counts_only_what_is_trained_and_above():
     assert parts("middle")["weights and optimiser"] == 4 * every + 12 * one
     top, middle, bottom, whole = (parts(layers)["activations"] for layers in ("4", "2", "0", ""))
     assert top < middle < bottom == whole
+
+
+def test_the_memory_estimate_is_for_one_of_a_runs_devices():
+    model, gpu = tiny_model(), Hardware(is_gpu=True, memory_bytes=2**30)
+    spec = RunSpec(model="some/model", tuning="full", devices=4, parallelism="fsdp", sampler_devices=1)
+    parts = estimate_bytes(spec, Shape.of(model), 10, gpu)
+    assert parts["weights and optimiser"] == (4 + 12 / 4) * model.num_parameters()
+    assert "vLLM" not in parts

@@ -103,13 +103,17 @@ def estimate_bytes(
     update = tokens * (stack + logits)
     cache = min(rollouts, spec.sampling_batch) * row * shape.layers * shape.cache_width * width
 
-    # Trained weights come with their gradients and Adam's two moments.
-    parts = {"weights and optimiser": frozen + 4 * _FLOAT32 * trained, "activations": update, "libraries": _LIBRARIES}
+    # Trained weights come with their gradients and Adam's two moments. FSDP divides those, and gathers the weights.
+    copies = 1 + 3 / (spec.used("devices") if spec.used("parallelism") == "fsdp" else 1)
+    held = frozen + copies * _FLOAT32 * trained
+    parts = {"weights and optimiser": held, "activations": update, "libraries": _LIBRARIES}
     if teachers:
         parts["teachers"] = width * sum(teacher.parameters for teacher in teachers)
     if not hardware.is_gpu or spec.sampler == "transformers":
         return parts | {"activations": max(update, cache)}
-    return parts if spec.vllm_sleep else parts | {"vLLM": spec.vllm_memory_share * hardware.memory_bytes}
+    if spec.vllm_sleep or spec.used("sampler_devices"):
+        return parts
+    return parts | {"vLLM": spec.vllm_memory_share * hardware.memory_bytes}
 
 
 def memory_finding(
