@@ -60,7 +60,7 @@ class VllmSampler:
             generation.llm.wake_up(tags=["kv_cache"])
 
     def _as_they_finish(self, requests: Sequence[Request], temperature: float) -> Finished:
-        from vllm.sampling_params import RequestOutputKind, SamplingParams
+        from vllm.sampling_params import RequestOutputKind, SamplingParams  # type: ignore[import-not-found]
 
         llm = self._generation.llm
         engine = llm.llm_engine

@@ -22,7 +22,8 @@ class ServerSampler(VllmSampler):
         super().__init__(generation, weights_version)
         self._server = server
         if server:
-            from requests.adapters import HTTPAdapter  # It comes with vLLM.
+            # It comes with vLLM.
+            from requests.adapters import HTTPAdapter  # type: ignore[import-untyped]
 
             # TRL's own would retry a dead server for a minute, and repeat a sync that nobody is sending any more.
             generation.vllm_client.session.mount("http://", HTTPAdapter(pool_maxsize=server.capacity))
