@@ -23,7 +23,7 @@ def researchers_sessions(keys: Collection[str]) -> set[str]:
     """Those that a researcher is still signed in to, in two queries."""
     rows = Session.objects.filter(pk__in=keys, expire_date__gt=timezone.now()).values_list("pk", "session_data")
     sessions = {key: SessionStore().decode(data) for key, data in rows}
-    users = User.objects.filter(pk__in={session.get(SESSION_KEY) for session in sessions.values()} - {None})
+    users = User.objects.filter(pk__in={each[SESSION_KEY] for each in sessions.values() if SESSION_KEY in each})
     # A new password changes the hash.
     hashes = {str(user.pk): user.get_session_auth_hash() for user in users if role_of(user) in RESEARCHERS}
     return {

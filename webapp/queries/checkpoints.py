@@ -33,7 +33,7 @@ def scored_checkpoints(run: Run, latest: int | None = None) -> list[Kept]:
     positions = {checkpoint.step: position for position, checkpoint in enumerate(checkpoints)}
     if checkpoints and latest:
         checkpoints += newest_first.filter(best=True, step__lt=checkpoints[-1].step)[:latest]
-    steps = run.checkpoints.values("step") if latest is None else [checkpoint.step for checkpoint in checkpoints]
+    steps = [checkpoint.step for checkpoint in checkpoints]
     scores = {score.step: score for score in run.held_out_scores.filter(step__in=steps)}
     losses = {row.step: row.values.get("held_out_loss") for row in run.metrics.filter(step__in=steps)}
     has_switched = run.last_switch is not None
