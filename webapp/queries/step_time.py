@@ -56,5 +56,5 @@ def _advice(run: Run, shares: dict[str, float]) -> str:
             return f"{waiting} Set “Overlap” to scoring in a clone, and replies are scored as they end."
         return f"{waiting} Set “Overlap” to step in a clone, and it samples the next step meanwhile."
     if shares.get(RECORDING, 0) >= _MUCH_RECORDING:
-        return f"Recording takes {shares[RECORDING]:.0%} of the time. That includes checkpoints, so save fewer."
+        return f"Recording takes {shares[RECORDING]:.0%} of the time. The disk that holds its folder may be slow."
     return ""
