@@ -51,7 +51,7 @@ def _kinds(home: LargeHome) -> Kinds:
         "word in prompts": [f"q={words.PROMPT_WORD}"],
         "word only in early steps": [f"q={words.FADED_WORD}"],
         "rare word": [f"q={words.RARE_WORD}", f"q={words.RARE_WORD}&order=worst"],
-        "absent word": [f"q={words.ABSENT_WORD}"],
+        "absent word": [f"q={words.ABSENT_WORD}", "q=the+answer+is+wrong"],
         "deep page": [f"order={order}&page=900&after={pk}" for pk in neighbours for order in orders],
         "deep page, going back": [f"order={order}&page=900&before={pk}" for pk in neighbours for order in orders],
     }
@@ -140,8 +140,10 @@ def main() -> int:
     lines = [_line(*kind, times[kind], queries[kind], smaller.get(kind)) for kind in times]
     for line in lines:
         print(json.dumps({"scale": home.scale} | line))
-    targeted = [line for line in lines if line["page"] in _TARGETED]
-    return int(not all(line["fast"] and line.get("flat", True) for line in targeted))
+    missed = [line for line in lines if line["page"] in _TARGETED and not (line["fast"] and line.get("flat", True))]
+    for line in missed:
+        print(f"{line['page']}, {line['kind']}: {'grows' if line['fast'] else 'too slow'}", file=sys.stderr)
+    return int(bool(missed))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A page of the rollouts that match. It starts from a neighbour, and counts only a little way on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from django.db.models import QuerySet
@@ -68,6 +69,9 @@ class RolloutPage:
     count: int
     is_count_exact: bool
     has_next: bool
+
+    def __iter__(self) -> Iterator[Rollout]:
+        return iter(self.rollouts)
 
     @property
     def end_index(self) -> int:
