@@ -213,10 +213,6 @@ class Migration(migrations.Migration):
             index=models.Index(condition=models.Q(("gold__isnull", False)), fields=["queue"], name="gold_items"),
         ),
         migrations.AddIndex(
-            model_name="label",
-            index=models.Index(fields=["expert", "id"], name="experts_latest_labels"),
-        ),
-        migrations.AddIndex(
             model_name="rollout",
             index=models.Index(
                 fields=[

@@ -5,7 +5,6 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from webapp.models import stock  # noqa: F401 - registers its models
 from webapp.models.labels import Label, LabelKind
 
 

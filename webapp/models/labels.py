@@ -43,7 +43,6 @@ class Label(models.Model):
 
     class Meta:
         ordering = ["pk"]
-        indexes = [models.Index(fields=["expert", "id"], name="experts_latest_labels")]
 
     def __str__(self) -> str:
         return f"{self.rater}'s label of item {self.item_id}"

@@ -86,7 +86,7 @@ class Outlook:
         """By the median, which one interruption does not move."""
         seconds: list[float] = column(
             f"""SELECT seconds FROM webapp_label label WHERE {_IS_CURRENT_FIRST} AND seconds IS NOT NULL
-            AND EXISTS (SELECT 1 FROM webapp_item WHERE id = label.item_id AND queue_id = %(queue)s)
+            AND item_id IN (SELECT item_id {_DONE} ORDER BY answered_at DESC LIMIT {2 * _PACE_MOST})
             ORDER BY id DESC LIMIT {_PACE_MOST}""",
             **self._values,
         )

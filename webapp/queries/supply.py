@@ -73,14 +73,16 @@ class Supply:
 
     def at_random(self, stream: str) -> int | None:
         items = f"{self._free} AND stream = %(stream)s"
+        values, found = self._values | {"stream": stream}, list[int]()
         # Half go to the latest steps, which are the ones that can still be acted on.
-        draw = _from_latest_steps if random.random() < 0.5 else _by_lot
-        values = self._values | {"stream": stream}
-        found: list[int] = []
+        is_recent = random.random() < 0.5
         # Colleagues' items go first, or a long queue would never get the overlap that agreement is measured on.
         if self._queue.overlap > 1:
-            found = draw(f"{items} AND (begun AND labels > 0 OR item_id IN {id_list(self._held)})", values)
-        found = found or draw(items, values)
+            is_started = f"(begun AND labels > 0 OR item_id IN {id_list(self._held)})"
+            steps = dict(rows(f"SELECT item_id, step {items} AND {is_started}", **values))
+            latest = max(filter(None, steps.values()), default=0) if is_recent else 0
+            found = [item for item, step in steps.items() if not latest or (step and step > latest - _RECENT_STEPS)]
+        found = found or (_from_latest_steps if is_recent else _by_lot)(items, values)
         return random.choice(found) if found else None
 
     @cached_property
