@@ -125,10 +125,12 @@ def while_training(model: str, steps: int) -> dict[str, Any]:
         measured = [next(reported) for _ in range(steps)]
         costs = {name: (read() - before[name]) / steps for name, read in meters.items()}
         streamed, items = len(messages) - messages_before, Item.objects.count()
+        run.refresh_from_db()
         stop_run(run)
     if not (streamed and items):
         raise Refusal(f"The dashboard got {streamed} messages and the queue {items} items, so something is missing.")
     costs["engine"], seconds = fmean(each.metrics[RECORDING] for each in measured), fmean(e.seconds for e in measured)
+    behind = measured[-1].step - run.step  # Steps that the worker had not reached would look free.
     share = sum(costs.values()) / seconds
     return {
         "model": model,
@@ -137,8 +139,9 @@ def while_training(model: str, steps: int) -> dict[str, Any]:
         "ms_a_step": {name: round(1000 * cost, 1) for name, cost in costs.items()},
         "messages": streamed,
         "items": items,
+        "steps_behind": behind,
         "share": round(share, 4),
-        "met": share < TARGET_SHARE,
+        "met": share < TARGET_SHARE and behind <= 1,
     }
 
 
