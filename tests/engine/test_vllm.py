@@ -57,7 +57,7 @@ def test_a_server_follows_the_trained_weights_and_its_death_is_explained(tiny_mo
     assert_follows_the_trained_weights(result)
     assert_honours_each_request(result)
     assert result["death"].startswith("The vLLM server stopped.")
-    assert result["left"] == 0
+    assert (result["left"], result["listening"]) == (0, ["127.0.0.1"])
 
 
 def test_a_resumed_run_sleeps_through_every_update_and_wakes_once_for_each(tiny_model, tmp_path):
