@@ -89,7 +89,7 @@ def measure(scale: float, seconds: float) -> dict[str, Any]:
     size = {"scale": scale, "steps": home.run.step, "items": queue.items.count(), "labels": labels.count()}
     with worker(), web_server() as server:
         counts = queries_a_label(queue)
-        result = size | {"queries_median": median(counts), "queries_most": max(counts)}
+        result: dict[str, Any] = size | {"queries_median": median(counts), "queries_most": max(counts)}
         clients = [server.client(expert) for expert in queue.experts.all()]
         pages = [client.get(f"/review/queues/{queue.pk}/", headers=_HTMX).text for client in clients]
         for _ in range(300):  # Until the worker is up, and has checked those labels.

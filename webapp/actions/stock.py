@@ -22,7 +22,8 @@ def locked_queue(queue_id: int) -> Queue:
 
 def restock(queue: Queue, item_ids: Collection[int]) -> None:
     """After a change to these items, or to their labels or assignments. `queue` is from `locked_queue`."""
-    ids, labels, seen_by, adjudicated = id_list(item_ids), Counter[int](), defaultdict(set), set()
+    ids, labels, adjudicated = id_list(item_ids), Counter[int](), set()
+    seen_by: dict[int, set[int]] = defaultdict(set)
     for item, expert, kind, definition in rows(
         f"""SELECT item_id, expert_id, kind, definition FROM webapp_label label WHERE item_id IN {ids}
         AND NOT withdrawn AND (SELECT id FROM webapp_label later WHERE later.supersedes_id = label.id) IS NULL"""

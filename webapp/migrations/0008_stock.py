@@ -15,7 +15,8 @@ def take_stock(apps: Any, _editor: Any) -> None:
     Standing.objects.all().delete()
     Stock.objects.all().delete()
     for queue in Queue.objects.all():
-        labels, seen_by, adjudicated = Counter(), defaultdict(set), set()
+        labels, adjudicated = Counter[int](), set()
+        seen_by: dict[int, set[int]] = defaultdict(set)
         current = Label.objects.filter(item__queue=queue, successor=None, withdrawn=False)
         for item, expert, kind, declined in current.values_list("item", "expert", "kind", "definition__declined"):
             if kind == "adjudication":
