@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 import psutil
 import torch
 import torch.distributed as dist
+from torch.distributed import PrefixStore, TCPStore  # type: ignore[attr-defined]
 
 from workers.engine.ending import Ending, conclude, ending_of
 from workers.engine.ranks import Dismissed, Ranks, adopt
@@ -99,7 +100,7 @@ def follow() -> None:
 
 def _store() -> Any:
     # A connection of its own: one that is waiting for a key cannot be used meanwhile.
-    return dist.PrefixStore("gradeloop", dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])))
+    return PrefixStore("gradeloop", TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])))
 
 
 def _watch(look: Callable[[Any], None]) -> None:

@@ -81,7 +81,7 @@ class OfflineAttempt(Course):
         self._events.append(Started(from_step=self._step, setup=setup, steps=self._spec.steps))
         self._evaluate_if_due()
         if self._step < self._spec.steps:
-            self.trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+            self.trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 
     def _fitting_rows(self, usable: Sequence[Stored], split: str, limit: int | None) -> list[Row]:
         """Nothing is cut short, since half a reply would teach the model to stop there."""

@@ -4,7 +4,7 @@ Every rank runs the optimiser loop. In each update the leader deals out the work
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -123,7 +123,7 @@ class RankedTrainer(Trainer):
         """How many idle passes keep this rank in step with others that share its model. Ask before any pass."""
         return self.ranks.most(passes) - passes if self.shards else 0
 
-    def _in_step(self, passes: Sequence[Pass]) -> list[Pass]:
+    def _in_step(self, passes: list[Pass]) -> list[Pass]:
         """With the last repeated as filler, for a caller in whose result a repeat replaces what it repeats."""
         return [*passes, *passes[-1:] * self._fillers(len(passes))]
 

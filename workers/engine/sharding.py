@@ -56,6 +56,7 @@ class Shards:
                 for layer in self._layers:
                     layer.set_reshard_after_forward(True)
 
+    @torch.no_grad()
     def gathered(self, state: Any, seen: dict[int, Tensor | None] | None = None) -> Any:
         """Nested dictionaries with their tensors whole, on the leader's CPU. Tied weights stay tied."""
         seen = {} if seen is None else seen
@@ -64,7 +65,7 @@ class Shards:
         if not isinstance(state, DTensor):
             return state.detach() if isinstance(state, Tensor) else state
         if id(state) not in seen:
-            whole = state.detach().full_tensor()
+            whole = state.full_tensor()
             seen[id(state)] = whole.cpu() if self._ranks.leads else None
         return seen[id(state)]
 
