@@ -137,9 +137,9 @@ class _Writer:
             if not rows:
                 continue
             fields = [
-                field for field in model._meta.concrete_fields if field.column in rows[0] or not field.primary_key
+                field for field in model._meta.concrete_fields if field.attname in rows[0] or not field.primary_key
             ]
-            defaults = {field.column: field.get_db_prep_save(field.get_default(), connection) for field in fields}
+            defaults = {field.attname: field.get_db_prep_save(field.get_default(), connection) for field in fields}
             columns = ", ".join(map(connection.ops.quote_name, defaults))
             with (
                 connection.cursor() as cursor,

@@ -17,13 +17,13 @@ class _Copied:
         return getattr(model_instance, self.attname)
 
 
-class CopiedInteger(_Copied, models.BigIntegerField):  # type: ignore[type-arg]
+class CopiedInteger(_Copied, models.BigIntegerField):
     pass
 
 
-class CopiedText(_Copied, models.TextField):  # type: ignore[type-arg]
+class CopiedText(_Copied, models.TextField):
     pass
 
 
-class CopiedBoolean(_Copied, models.BooleanField):  # type: ignore[type-arg]
+class CopiedBoolean(_Copied, models.BooleanField):
     pass

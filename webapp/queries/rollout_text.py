@@ -9,7 +9,7 @@ from webapp.forms.searching import found_in
 from webapp.models import Rollout, Run
 
 
-class _ILike(Lookup):  # type: ignore[type-arg]
+class _ILike(Lookup):
     """Django's `icontains` compares capitals, for which PostgreSQL cannot use the trigram indexes."""
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
