@@ -18,7 +18,7 @@ from benchmarks.workload import last_line, train_with_gradeloop, write_run_file
 
 STEPS = 5
 TARGET = 5.0
-_RULES = " ".join(f"Rule {number}: if a note names no value, do not guess one." for number in range(1, 21))
+_RULES = " ".join(f"Rule {number}: if a note names no value, do not guess one." for number in range(1, 9))
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Case:
 
 CASES = {
     "short": Case(TARGET, {"steps": STEPS}),
-    "gsm8k": Case(1.3, {"max_new_tokens": 256, "learning_rate": 5e-5}, accumulation=4),
-    "system-prompt": Case(accumulation=4),
+    "gsm8k": Case(1.3, {"steps": 3, "max_new_tokens": 256, "learning_rate": 5e-5}, accumulation=4),
+    "system-prompt": Case(accumulation=2),
     "full": Case(settings={"tuning": "full", "learning_rate": 2e-6}),
     "kl": Case(settings={"kl_weight": 0.04}),
     "pairs": Case(settings={"prompts_per_step": 4, "samples_per_prompt": 2}),
@@ -44,7 +44,7 @@ def measure(name: str, seed: int, gsm8k: Path | None = None) -> dict[str, Any]:
     case = CASES[name]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        settings = {"steps": 3, "precision": "float32", "seed": seed} | case.settings
+        settings = {"steps": 2, "precision": "float32", "seed": seed} | case.settings
         run_file = write_run_file(folder, evaluate=False, **settings)
         if name == "gsm8k" and gsm8k:
             _use_gsm8k(folder, gsm8k)

@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
         server_header=False,
         timeout_graceful_shutdown=3,
         ws_max_size=4096,
+        ws_per_message_deflate=False,  # It would compress each change once for every open page.
     )
     listener = listen(arguments.host, arguments.port)
     # asyncio does not do this for a socket that it is given, and a body would wait 40 ms behind its headers.
