@@ -114,16 +114,15 @@ def test_an_engine_that_does_not_stop_is_killed_after_the_grace(start_worker, ti
 
 
 @pytest.mark.slow
-def test_running_out_of_memory_fails_the_run_and_spares_the_worker(start_worker, tiny_model):
+def test_running_out_of_memory_lowers_the_runs_sizes_and_spares_the_worker(start_worker, tiny_model):
     huge = {"prompts_per_step": 2, "samples_per_prompt": 4096, "micro_batch_tokens": 10**8, "sampling_batch": 4096}
     run, worker = (
-        make_run(tiny_model, **huge, max_new_tokens=32, share_prompts=False),
+        make_run(tiny_model, **huge, steps=1, max_new_tokens=32, share_prompts=False),
         start_worker(MALLOC_TOP_PAD_="0"),
     )
     wait_for(lambda: run.attempts.exclude(setup=[]).exists())
     engine = worker.find("workers.engine")
     engine.rlimit(resource.RLIMIT_AS, (engine.memory_info().vms + 2**29,) * 2)
-    reaches(run, RunState.FAILED)
-    assert run.reason == "The run ran out of memory."
-    assert "Tokens per micro-batch" in run.advice
-    reaches(make_run(tiny_model), RunState.SUCCEEDED)
+    wait_for(lambda: any("ran out of memory" in notice for notice in refreshed(run).notices) or run.has_ended)
+    assert run.folder.memory_limits(), run.reason
+    assert (run.attempt_number, worker.process.poll()) == (1, None)

@@ -1,8 +1,12 @@
 """Workers that exist only as their reports."""
 
+from datetime import timedelta
+
+from django.utils import timezone
+
 from webapp.actions.attempts import claim_placed
 from webapp.actions.workers import report_worker
-from webapp.models import DeviceReport
+from webapp.models import DeviceReport, Worker
 from webapp.queries.run_queue import run_queue
 
 
@@ -12,6 +16,7 @@ def gpu(name, kind="gpu", filled=False):
 
 def worker(name, *devices, host="here", **report):
     report_worker(name, host, [gpu(each) if isinstance(each, str) else each for each in devices], **report)
+    Worker.objects.filter(name=name).update(silent_from=timezone.now() + timedelta(hours=1))  # It has no heartbeat.
 
 
 def start_next(name):
