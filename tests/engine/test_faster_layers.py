@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 
 from tests.support.tiny_models import STOP_IDS, tiny_model
 from workers.engine import frozen_head
-from workers.engine.linear_layers import speed_up
+from workers.engine.linear_layers import sampling_copy, speed_up
 from workers.engine.transformers_sampler import TransformersSampler
 from workers.types import Request
 
@@ -86,3 +86,12 @@ def test_the_frozen_head_has_the_values_and_gradients_of_a_softmax(shares, monke
 
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0, check_dtype=False)
     torch.testing.assert_close(gradient(found), gradient(expected), atol=1e-4, rtol=0)
+
+
+def test_a_layer_that_is_given_no_tokens_gives_none_back():
+    layer = torch.nn.Linear(256, 300)
+    speed_up(layer)
+    layer(torch.empty(2, 0, 256)).sum().backward()
+    assert not layer.weight.grad.any()
+    with torch.no_grad(), sampling_copy(layer, rows=8, new_tokens=8):
+        assert layer(torch.empty(2, 0, 256)).shape == (2, 0, 300)

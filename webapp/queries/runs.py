@@ -9,6 +9,7 @@ from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 
 from webapp.models import AlertState, DeviceLease, HeldOutScore, Run, RunState, StepMetrics
 from webapp.queries.audits import RunAudit
+from webapp.queries.run_queue import lack_of_devices
 from webapp.queries.stretches import whole_run
 from webapp.statistics.learning import WINDOW, Diagnosis, diagnose, diagnose_loss, since_switch, under_alert
 from workers.evaluation import evaluations_left
@@ -33,6 +34,7 @@ class Summary:
     device_busy: bool
     held_out_losses: Sequence[float] = ()  # The first and the latest, with the lowest between them.
     recent: Sequence[StepMetrics] = ()
+    lack_of_devices: str = ""
 
 
 def summarise(run: Run) -> Summary:
@@ -50,6 +52,7 @@ def summarise(run: Run) -> Summary:
         seconds_left=_seconds_left(run, recent, latest_score),
         resumes_from=checkpoint.step if checkpoint else 0,
         device_busy=run.state == RunState.QUEUED and DeviceLease.objects.exists(),
+        lack_of_devices=lack_of_devices(run),
     )
 
 

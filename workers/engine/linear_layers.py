@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from workers.engine import products
 
 # A sampling copy pays for itself over about this many tokens of this many rows, and is never larger than this.
-_COPY_TOKENS, _COPY_ROWS, _COPY_BYTES = 8, 4, 2.5 * 2**30
+_COPY_TOKENS, _COPY_ROWS, LARGEST_COPY = 8, 4, 2.5 * 2**30
 _ADAPTER = "default"
 
 
@@ -29,7 +29,7 @@ def sampling_copy(model: nn.Module, rows: int, new_tokens: int) -> Iterator[None
     """
     layers = [layer for layer in _linear_layers(model) if products.suits(layer.weight)]
     pays = rows >= _COPY_ROWS and new_tokens >= _COPY_TOKENS
-    if not pays or sum(layer.weight.nbytes for layer in layers) > _COPY_BYTES:
+    if not pays or sum(layer.weight.nbytes for layer in layers) > LARGEST_COPY:
         layers = []
     usual = [vars(layer).get("forward") for layer in layers]
     try:
@@ -77,7 +77,8 @@ def _merged(layer: Any) -> Tensor:
 
 
 def _plain(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    return products.linear(inputs.reshape(-1, inputs.shape[-1]), layer.weight, layer.bias).view(*inputs.shape[:-1], -1)
+    outputs_NO = products.linear(inputs.reshape(-1, inputs.shape[-1]), layer.weight, layer.bias)
+    return outputs_NO.view(*inputs.shape[:-1], len(layer.weight))
 
 
 def _adapted(layer: Any, inputs: Tensor) -> Tensor:
@@ -88,4 +89,5 @@ def _adapted(layer: Any, inputs: Tensor) -> Tensor:
     inputs_NI = inputs.reshape(-1, inputs.shape[-1])
     outputs_NO = products.linear(inputs_NI, layer.base_layer.weight, layer.base_layer.bias)
     narrow_NR = nn.functional.linear(inputs_NI, down_RI.to(inputs_NI.dtype))
-    return outputs_NO.addmm_(narrow_NR, up_OR.t().to(outputs_NO.dtype), alpha=scale).view(*inputs.shape[:-1], -1)
+    outputs_NO.addmm_(narrow_NR, up_OR.t().to(outputs_NO.dtype), alpha=scale)
+    return outputs_NO.view(*inputs.shape[:-1], len(up_OR))

@@ -20,7 +20,7 @@ def suits(weight: Tensor) -> bool:
 
 def linear(inputs_NI: Tensor, weight_OI: Tensor, bias_O: Tensor | None = None) -> Tensor:
     """As torch's function of that name."""
-    if not suits(weight_OI):
+    if not (suits(weight_OI) and len(inputs_NI)):
         return torch.nn.functional.linear(inputs_NI, weight_OI, bias_O)
     return _Linear.apply(inputs_NI, weight_OI, bias_O)
 
@@ -32,6 +32,8 @@ def packed(weight_OI: Tensor, rows: int) -> Tensor:
 
 def product(inputs: Tensor, weight_OI: Tensor, bias_O: Tensor | None = None) -> Tensor:
     """With no gradient."""
+    if not inputs.numel():  # As for an expert that no token was routed to.
+        return inputs.new_empty(*inputs.shape[:-1], weight_OI.shape[0])
     return torch.ops.mkldnn._linear_pointwise.default(inputs, weight_OI, bias_O, "none", [], "")
 
 

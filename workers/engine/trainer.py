@@ -18,7 +18,7 @@ from trl import GRPOConfig, GRPOTrainer
 from rewards.context import StepContext
 from workers.engine.architectures import shareable_length
 from workers.engine.dealing import deal_lessons
-from workers.engine.forward import prepare_layers, score_tokens
+from workers.engine.forward import score_tokens
 from workers.engine.packing import Limits, MicroBatch, pack
 from workers.engine.portion import Portion, filler
 from workers.engine.ranked_trainer import RankedTrainer
@@ -70,7 +70,6 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
             reward_funcs=lambda **_: [],
         )
         self.ranks.offer(self._take_lessons, self._learn, self._kl_of)
-        prepare_layers(self.language_model, spec)
         if self.ref_model is not None:  # TRL loads it by name, which leaves out any adapters that were merged in.
             self.ref_model.load_state_dict(model.state_dict())
 

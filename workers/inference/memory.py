@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from workers.engine.layer_stack import layer_stack
+from workers.engine.linear_layers import LARGEST_COPY
 from workers.engine.quantising import BYTES_PER_WEIGHT, quantisable
 from workers.failure import RunFailure
 from workers.inference.requests import Finding, Hardware
@@ -109,6 +110,8 @@ def estimate_bytes(
     parts = {"weights and optimiser": held, "activations": update, "libraries": _LIBRARIES}
     if teachers:
         parts["teachers"] = width * sum(teacher.parameters for teacher in teachers)
+    if not (hardware.is_gpu or half) and (copy := _FLOAT32 * shape.parameters) <= LARGEST_COPY:
+        cache += copy  # Sampling's own copy of the weights.
     if not hardware.is_gpu or spec.sampler == "transformers":
         return parts | {"activations": max(update, cache)}
     if spec.vllm_sleep or spec.used("sampler_devices"):
