@@ -19,7 +19,7 @@ from webapp.actions.attempts import claim_placed
 from webapp.actions.followers import start_following
 from webapp.models import Attempt, Stage
 from webapp.placement import Placement
-from webapp.queries.run_queue import queued_runs, run_queue
+from webapp.queries.run_queue import run_queue
 from workers.launching import Node
 
 logger = logging.getLogger(__name__)
@@ -40,11 +40,12 @@ def train_next(shutting_down: threading.Event, run_id: int | None = None, listen
 
 def next_work(duty: Duty, listener: Listener | None = None) -> Work | None:
     """What is returned is already claimed, and must be called."""
-    if duty.shutting_down.is_set():
+    if duty.shutting_down.is_set() or not duty.may_have_work():
         return None
     if follower := start_following(duty.name):
         return partial(follow, follower, duty.devices, duty.shutting_down)
     if _first_to_lead(duty) is None:
+        _make_room(duty)
         return None
     duty.report()  # Another program may have filled a GPU since the last heartbeat.
     if (found := _first_to_lead(duty)) is None:
@@ -75,8 +76,6 @@ class Dispatcher:
                 while work := next_work(duty):
                     self._threads.append(threading.Thread(target=self._perform, args=[work], daemon=True))
                     self._threads[-1].start()
-                if any(device.serves_inference for device in duty.filled) and queued_runs().exists():
-                    INFERENCE.stop_if_idle()  # Or a run would wait minutes for the preflight's model to be dropped.
             except Exception:
                 logger.exception("Could not look for a run to train. Trying again.")
                 close_old_connections()
@@ -100,6 +99,13 @@ def _first_to_lead(duty: Duty) -> tuple[int, Placement] | None:
         if place.placement and place.placement.leader.name == duty.name:
             return place.run.pk, place.placement
     return None
+
+
+def _make_room(duty: Duty) -> None:
+    """Or a run would wait minutes for the model of a preflight, or of a pipeline's last stage, to be dropped."""
+    is_in_the_way = INFERENCE.is_running and any(device.serves_inference for device in duty.filled)
+    if is_in_the_way and any(place.fits and not place.placement for place in run_queue(duty.name)):
+        INFERENCE.stop_if_idle()
 
 
 def _leaders_share(duty: Duty, placement: Placement) -> Share:

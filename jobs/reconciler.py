@@ -2,21 +2,26 @@
 
 import logging
 import threading
+import time
 
 from django.db import close_old_connections
 
 from webapp.actions.advancing import advance_pipelines
-from webapp.actions.attempts import expire_leases
+from webapp.actions.attempts import expire_leases, lapsed_attempts
 from webapp.actions.errands import tidy_errands
-from webapp.actions.followers import expire_followers
+from webapp.actions.followers import expire_followers, lapsed_followers
 from webapp.actions.notifications import wake_workers
 from webapp.actions.workers import forget_silent_workers
 from webapp.celery import RUN_ERRANDS
-from webapp.models import Errand, ErrandState
+from webapp.models import Errand, ErrandState, Pipeline
+from webapp.models.pipelines import LIVE
+from webapp.queries.probes import Probe
 
 logger = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 2
+# Nobody waits for old workers and errands to be forgotten.
+_IN_FULL_EVERY_SECONDS = 60
 
 
 def reconcile() -> None:
@@ -31,9 +36,17 @@ def reconcile() -> None:
 
 
 def reconcile_until(shutting_down: threading.Event) -> None:
+    pending = Errand.objects.filter(state__in=[ErrandState.QUEUED, ErrandState.RUNNING])
+    probe = Probe(Pipeline.objects.filter(state__in=LIVE), lapsed_attempts(), lapsed_followers(), pending)
+    in_full_at = time.monotonic()
     while not shutting_down.is_set():
         try:
-            reconcile()
+            has_pipelines, *others = probe.look()
+            if any(others) or time.monotonic() >= in_full_at:
+                reconcile()
+                in_full_at = time.monotonic() + _IN_FULL_EVERY_SECONDS
+            elif has_pipelines:
+                advance_pipelines()
         except Exception:
             logger.exception("Could not reconcile. Trying again.")
             close_old_connections()

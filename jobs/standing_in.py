@@ -16,7 +16,7 @@ from webapp.actions.run_states import move_run
 from webapp.models import RunState
 from webapp.queries.run_queue import place_of
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.5
 
 
 def train_when_placed(run_id: int, listener: Listener | None, say: Callable[[str], None]) -> bool:

@@ -7,6 +7,7 @@ from django.db import close_old_connections
 
 from webapp.actions.evaluations import store_summary
 from webapp.queries.evaluation_summary import unsummarised
+from webapp.queries.probes import Probe
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +32,10 @@ def store_summaries(run_id: int | None = None) -> bool:
 
 def store_summaries_until(shutting_down: threading.Event) -> None:
     """Covers for a worker that died, and for evaluations that were stopped while no worker had them."""
-    pause = _EVERY_SECONDS
+    pause, due = _EVERY_SECONDS, Probe(unsummarised())
     while not shutting_down.wait(pause):
         try:
-            pause = _EVERY_SECONDS if store_summaries() else _SECONDS_AFTER_A_FAILURE
+            pause = _SECONDS_AFTER_A_FAILURE if any(due.look()) and not store_summaries() else _EVERY_SECONDS
         except Exception:
             logger.exception("Could not look for evaluations to summarise. Trying again.")
             close_old_connections()

@@ -29,7 +29,7 @@ class Environment(BaseSettings):
     worker_address: str = Field("", pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")
     cpu_devices: int = Field(1, ge=1, le=1024)
     visible_cpu_devices: Annotated[list[int], NoDecode] = []
-    gpu_free_share: float = Field(0.8, ge=0, lt=1)
+    gpu_free_share: float | None = Field(None, ge=0, lt=1)
     inference_gpu: str = ""
     inference_idle_seconds: float = Field(300, gt=0)
     webhook_url: str = Field("", pattern=r"^$|^https?://\S+$", repr=False)

@@ -54,10 +54,14 @@ class Placement:
 
 
 def best_placement(demand: Demand, workers: Sequence[Worker], usable: Set[str], asker: str = "") -> Placement | None:
-    """GPUs before CPUs, then the fewest hosts, then the fewest workers. Of equals, the one that `asker` leads."""
+    """GPUs before CPUs, then the fewest hosts, then the fewest workers. Of equals, the one that `asker` leads.
 
-    def cost(placement: Placement) -> tuple[bool, int, int, bool]:
-        return placement.kind == "cpu", placement.host_count, len(placement.parts), placement.leader.name != asker
+    Before all that, `gradeloop train` leads if it can: its user chose its devices, and is watching for its progress.
+    """
+
+    def cost(placement: Placement) -> tuple[int, ...]:
+        leader, spread = placement.leader, (placement.host_count, len(placement.parts))
+        return leader.only_run_id is None, placement.kind == "cpu", *spread, leader.name != asker
 
     return min(placements(demand, workers, usable), key=cost, default=None)
 

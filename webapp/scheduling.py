@@ -9,6 +9,7 @@ from webapp.placement import Demand, Part, Placement, best_placement, placements
 
 # Runs that hold no device are still processes, so a worker does not take any number of them.
 DEVICELESS_RUNS_PER_WORKER = 2
+_TO_SHARE = "Close that program or, to train beside it, start the workers with GRADELOOP_GPU_FREE_SHARE=0."
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,14 @@ def schedule(queue: Iterable[tuple[Run, Demand]], fleet: Fleet, asker: str = "")
         elif placement := best_placement(demand, workers, free - kept_for.keys(), asker):
             free -= set(placement.devices)
             yield Place(run, demand, placement)
-        elif kinds := {placement.kind for placement in placements(demand, workers, unfilled)}:
-            wanted = {device.name for worker in workers for device in worker.devices if device.kind in kinds} & free
+        elif of_use := _of_use(placements(demand, workers, unfilled)):
+            wanted = of_use & free
             ahead = next((kept for name, kept in kept_for.items() if name in wanted), None)
             yield Place(run, demand, waits_because=_busy(demand, len(wanted), ahead))
             kept_for = kept_for | dict.fromkeys(wanted - kept_for.keys(), run)
         else:  # Another program may never let go, so this run keeps nothing from those behind it.
             filled = len(_device_names(workers) & fleet.filled)
-            reason = f"Needs {_devices(demand.total)}; another program has filled the memory of {filled:,}."
+            reason = f"Needs {_devices(demand.total)}; another program has filled the memory of {filled:,}. {_TO_SHARE}"
             yield Place(run, demand, waits_because=reason)
 
 
@@ -83,12 +84,18 @@ def shortfall(demand: Demand, workers: Sequence[Worker]) -> str:
     return f"{needs}, which takes several hosts. Set GRADELOOP_WORKER_ADDRESS for the workers on each."
 
 
+def _of_use(options: Iterable[Placement]) -> set[str]:
+    """Not those of a worker that could take no part, such as one on a host that the others cannot reach."""
+    taking_part = ((part.worker, option.kind) for option in options for part in option.parts)
+    return {device.name for worker, kind in taking_part for device in worker.devices if device.kind == kind}
+
+
 def _without_devices(run: Run, workers: Sequence[Worker], running: Counter[str], asker: str) -> Place:
     with_room = [worker for worker in workers if running[worker.name] < DEVICELESS_RUNS_PER_WORKER]
     if not with_room:
         reason = f"Needs no device, but a worker evaluates only {DEVICELESS_RUNS_PER_WORKER} endpoints at a time."
         return Place(run, Demand(0), waits_because=reason)
-    worker = min(with_room, key=lambda worker: worker.name != asker)
+    worker = min(with_room, key=lambda worker: (worker.only_run_id is None, worker.name != asker))
     running[worker.name] += 1
     return Place(run, Demand(0), Placement((Part(worker),)))
 

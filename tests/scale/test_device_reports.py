@@ -6,12 +6,14 @@ import pytest
 from pydantic import ValidationError
 
 from jobs.devices import local_devices
+from jobs.dispatch import next_work
 from jobs.duty import Duty
+from jobs.inference import PROCESS
 from jobs.shares import Share
 from tests.support.records import claimed, make_run
 from webapp.env import Environment
 from webapp.models import Worker
-from webapp.queries.run_queue import place_of
+from webapp.queries.run_queue import lack_of_devices, place_of
 
 NVIDIA_SMI = """#!/bin/sh
 case "$1" in
@@ -82,6 +84,34 @@ def test_a_gpu_that_a_stranger_has_filled_is_passed_over(see):
         duty.report()
         assert not Worker.objects.get().devices[0].filled
     assert not Worker.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize(("free", "share", "starts"), [(26000, None, True), (900, None, False), (900, 0, True)])
+def test_a_lone_gpu_is_shared_with_a_desktop_or_the_run_says_what_to_set(see, tmp_path, configure, free, share, starts):
+    (tmp_path / "nvidia-smi").write_text(NVIDIA_SMI.replace("40960, 900", f"40960, {free}"))
+    see("1")
+    configure(gpu_free_share=share)
+    run = make_run()
+    with Duty(threading.Event()) as duty:
+        assert ("GRADELOOP_GPU_FREE_SHARE=0" in lack_of_devices(run)) != starts
+        assert bool(next_work(duty)) == starts
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize(("devices", "is_kept"), [(1, False), (2, True)])
+def test_the_inference_process_makes_room_for_a_run_that_could_start(see, configure, monkeypatch, devices, is_kept):
+    see("1")
+    configure(inference_gpu="1")
+    monkeypatch.setattr("jobs.inference_process.inference_command", lambda _: ["/bin/sleep", "60"])
+    run = make_run(devices=devices)
+    try:
+        with PROCESS._in_use():
+            pass
+        with Duty(threading.Event(), run.pk) as duty:
+            assert (next_work(duty), PROCESS.is_running) == (None, is_kept)
+    finally:
+        PROCESS.stop()
 
 
 def test_a_divided_cpu_divides_its_cores(configure, monkeypatch):

@@ -126,6 +126,34 @@ def test_the_train_command_leads_its_own_run_and_takes_no_other():
     assert start_next("command").run == own
 
 
+def test_a_worker_leaves_a_run_to_the_train_command_that_could_lead_it():
+    run = make_run()
+    worker("command", gpu("c", kind="cpu"), only_run_id=run.pk)
+    worker("daemon", "a")
+    assert start_next("daemon") is None
+    assert start_next("command").run == run
+
+
+def test_a_waiting_run_keeps_no_device_that_it_could_not_use():
+    worker("pair", "a", "b")
+    make_run()
+    start_next("pair")
+    worker("unreachable", "c", host="there")
+    large, small = make_run(devices=2), make_run()
+    assert start_next("pair") is None
+    assert start_next("unreachable").run == small
+    assert place_of(large.pk).waits_because == "Needs 2 devices; 1 is free."
+
+
+def test_a_run_that_was_training_before_workers_reported_themselves_goes_on():
+    run = make_run()
+    claim_run("old:1", "a")
+    worker("new", "a")
+    Attempt.objects.update(lease_expires_at=PAST)
+    assert expire_leases() == 1
+    assert (start_next("new").run, refreshed(run).attempt_number) == (run, 2)
+
+
 def test_a_claim_of_one_device_passes_over_larger_runs():
     make_run(devices=2)
     small = make_run()

@@ -4,6 +4,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -22,6 +23,8 @@ from webapp.actions.followers import expire_followers
 from webapp.candidates import candidate_for_page
 from webapp.models import DeviceLease, Follower, JudgeEndpoint, RunState
 from webapp.queries.run_queue import lack_of_devices
+from workers.events import Started
+from workers.folder import RunFolder
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -30,12 +33,17 @@ HANGS, KILLED = "sleep 600", "kill -9 $$"
 
 @pytest.fixture
 def engines(monkeypatch):
-    """Takes a command for each node."""
+    """Takes a command for each node, which follows the loading of the model."""
     monkeypatch.setattr(supervisor, "_REPORT_SECONDS", 0)
     monkeypatch.setattr(leading, "_PARTING_SECONDS", 1)
-    return lambda *commands: monkeypatch.setattr(
-        shares, "engine_command", lambda _folder, _attempt, node: ["sh", "-c", commands[node.number if node else 0]]
-    )
+
+    def command(commands, folder, attempt, node):
+        number = node.number if node else 0
+        if not number:
+            RunFolder(folder).events(attempt).append(Started(from_step=0, setup={}))
+        return ["sh", "-c", commands[number]]
+
+    return lambda *commands: monkeypatch.setattr(shares, "engine_command", partial(command, commands))
 
 
 @pytest.fixture
@@ -93,9 +101,8 @@ def test_a_follower_that_runs_out_of_memory_lowers_the_runs_sizes(engines, dutie
     assert run.folder.memory_limits() == {"micro_batch_tokens": 1024, "sampling_batch": 32}
 
 
-def test_a_run_that_the_kernel_kills_shrinks_until_it_can_go_no_lower(engines, memory_is_short, configure):
+def test_a_run_that_the_kernel_kills_shrinks_until_it_can_go_no_lower(engines, memory_is_short):
     engines(KILLED)
-    configure(max_interruptions=1)
     run = records.make_run(micro_batch_tokens=64, sampling_batch=1)
     states = []
     while train_next(threading.Event()):
@@ -103,6 +110,16 @@ def test_a_run_that_the_kernel_kills_shrinks_until_it_can_go_no_lower(engines, m
     assert states == [RunState.QUEUED, RunState.QUEUED, RunState.FAILED]
     assert [size in notice for size, notice in zip(("to 32", "to 16"), run.notices, strict=True)] == [True, True]
     assert run.reason == "The run ran out of memory."
+
+
+def test_a_run_that_no_smaller_size_helps_is_not_tried_at_every_size(engines, memory_is_short):
+    engines(KILLED)
+    run = records.make_run(micro_batch_tokens=2048)
+    while train_next(threading.Event()):
+        pass
+    assert (refreshed(run).state, run.attempt_number) == (RunState.FAILED, 3)
+    assert "ran out of memory" in run.reason
+    assert "a smaller model" in run.advice
 
 
 def test_an_evaluation_of_an_endpoint_starts_while_every_device_is_held():

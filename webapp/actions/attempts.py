@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
@@ -98,7 +98,10 @@ def refuse_switch(attempt: Attempt, switch: RewardSwitch, reason: str) -> None:
 
 
 def end_attempt(attempt: Attempt, outcome: Outcome, reason: str = "", advice: str = "", *, remedy: str = "") -> None:
-    """Free the attempt's devices, and move its run on. A `remedy` says what the next attempt will do differently."""
+    """Free the attempt's devices, and move its run on.
+
+    A `remedy` says what the next attempt will do differently. It may not help, so the interruption still counts.
+    """
     reason, advice = storable(reason), storable(advice)
     with holding(attempt) as run:
         Attempt.objects.filter(pk=attempt.pk).update(ended_at=Now(), outcome=outcome, reason=reason)
@@ -116,18 +119,22 @@ def end_attempt(attempt: Attempt, outcome: Outcome, reason: str = "", advice: st
             move_run(run.pk, RunState.STOPPED, reason=reason)
         elif run.pausing_for:
             move_run(run.pk, RunState.WAITING, reason=f"{run.pausing_for} {reason}".strip())
-        elif remedy or outcome == Outcome.PAUSED:  # If paused, it was resumed while it was still pausing.
+        elif outcome == Outcome.PAUSED:  # It was resumed while it was still pausing.
             move_run(run.pk, RunState.QUEUED, queued_at=run.queued_at)
         elif outcome == Outcome.STOPPED:  # Nobody asked it to: its worker is shutting down.
             activity = "Its worker shut down. It goes on when a worker is free"
             move_run(run.pk, RunState.QUEUED, activity=activity, reason=reason, queued_at=run.queued_at)
         else:
-            _retry_or_fail(run, reason, advice)
+            _retry_or_fail(run, reason, f"{advice} A resume takes the lowered sizes." if remedy else advice)
+
+
+def lapsed_attempts() -> QuerySet[Attempt]:
+    return Attempt.objects.filter(ended_at=None, lease_expires_at__lt=Now())
 
 
 def expire_leases() -> int:
     """End the attempts whose workers have gone quiet. Returns how many there were."""
-    lapsed = Attempt.objects.filter(ended_at=None, lease_expires_at__lt=Now())
+    lapsed = lapsed_attempts()
     expired = 0
     for attempt in list(lapsed):
         with transaction.atomic():

@@ -10,9 +10,13 @@ from webapp.models import DeviceLease, Follower
 from webapp.text import storable
 
 
+def nodes_given_to(worker: str) -> QuerySet[Follower]:
+    return Follower.objects.filter(worker=worker, started=False, ended=False)
+
+
 def start_following(worker: str) -> Follower | None:
     """Take up a node that a leader has given to this worker."""
-    given = Follower.objects.filter(worker=worker, started=False, ended=False)
+    given = nodes_given_to(worker)
     for follower in given.select_related("attempt__run"):
         if given.filter(pk=follower.pk).update(started=True, lease_expires_at=lease_end()):
             return follower
@@ -31,9 +35,13 @@ def end_following(follower: Follower, fault: str = "", *, out_of_memory: bool = 
     _end(Follower.objects.all(), follower, fault, out_of_memory=out_of_memory)
 
 
+def lapsed_followers() -> QuerySet[Follower]:
+    return Follower.objects.filter(ended=False, lease_expires_at__lt=Now())
+
+
 def expire_followers() -> int:
     """Their guards have killed their ranks by now. Each one's leader sees the fault, and ends the attempt."""
-    lapsed = Follower.objects.filter(ended=False, lease_expires_at__lt=Now())
+    lapsed = lapsed_followers()
     expired = 0
     for follower in list(lapsed):
         with transaction.atomic():
