@@ -42,21 +42,25 @@ def _single(title: str, help: str, metric: str, **options: Any) -> Chart:
 
 def chart_data(run: Run, after: int, width: int | None = None) -> dict[str, Any]:
     """What a page lacks that is current up to sequence `after`, with points that each stand for `width` steps."""
-    recorded = whole_run(run)
+    recorded, switches = whole_run(run), _switches(run)
     return {
         "sequence": run.sequence,
         "step": run.step,
         "steps": run.definition["steps"],
-        "charts": [vars(chart) for chart in run_charts(run, recorded)],
+        "charts": [vars(chart) for chart in run_charts(run, recorded, switches)],
         "opens": {Split.TRAIN: run.objective.has_rollouts, Split.HELD_OUT: run.answers_held_out},
         "latest": {name: spread.last for name, spread in recorded.items()},
-        "switches": switch_marks(run),
+        "switches": _marks(switches),
         **changed_points(run, after, width),
     }
 
 
 def switch_marks(run: Run) -> list[tuple[int, str]]:
-    return [(step, str(version)) for step, version in _switches(run).items()]
+    return _marks(_switches(run))
+
+
+def _marks(switches: dict[int, RewardVersion]) -> list[tuple[int, str]]:
+    return [(step, str(version)) for step, version in switches.items()]
 
 
 def _switches(run: Run) -> dict[int, RewardVersion]:
@@ -65,12 +69,12 @@ def _switches(run: Run) -> dict[int, RewardVersion]:
     return {switch.from_step: switch.reward_version for switch in made if switch.from_step is not None}
 
 
-def run_charts(run: Run, recorded: Collection[str]) -> list[Chart]:
+def run_charts(run: Run, recorded: Collection[str], switches: dict[int, RewardVersion] | None = None) -> list[Chart]:
     if not (run.objective.trains or run.objective.has_rollouts):
         return []
     # The parts of a step's time have a bar to themselves.
     reported = {name for name in recorded if name not in PARTS and not name.startswith(HELD_OUT)}
-    declared = list(_standard_charts(run))
+    declared = list(_standard_charts(run, _switches(run) if switches is None else switches))
     charts = [chart for chart in declared if not chart.optional or reported & chart.series.keys()]
     # Whatever else a method records gets a chart of its own.
     for name in sorted(reported.difference(*(chart.series for chart in declared))):
@@ -79,8 +83,8 @@ def run_charts(run: Run, recorded: Collection[str]) -> list[Chart]:
     return charts
 
 
-def _standard_charts(run: Run) -> Iterable[Chart]:
-    versions = (run.reward_version, *_switches(run).values()) if run.reward_version else ()
+def _standard_charts(run: Run, switches: dict[int, RewardVersion]) -> Iterable[Chart]:
+    versions = (run.reward_version, *switches.values()) if run.reward_version else ()
     terms = list(dict.fromkeys(name for version in versions for name in version.term_names))
     yield from _leading_charts(run)
     if run.has_scored_rollouts:

@@ -31,12 +31,13 @@ def scored_checkpoints(run: Run, latest: int | None = None) -> list[Kept]:
     newest_first = run.checkpoints.reverse()
     checkpoints = list(newest_first[:latest])
     positions = {checkpoint.step: position for position, checkpoint in enumerate(checkpoints)}
-    if checkpoints and latest:
+    if latest and len(checkpoints) == latest:
         checkpoints += newest_first.filter(best=True, step__lt=checkpoints[-1].step)[:latest]
     steps = [checkpoint.step for checkpoint in checkpoints]
     scores = {score.step: score for score in run.held_out_scores.filter(step__in=steps)}
-    losses = {row.step: row.values.get("held_out_loss") for row in run.metrics.filter(step__in=steps)}
-    has_switched = run.last_switch is not None
+    with_losses = () if run.is_steered else run.metrics.filter(step__in=steps)
+    losses = {row.step: row.values.get("held_out_loss") for row in with_losses}
+    has_switched = bool(scores) and run.last_switch is not None
     listed = []
     for checkpoint in checkpoints:
         position = positions.get(checkpoint.step, run.spec.checkpoints_kept)

@@ -46,7 +46,7 @@ def dashboard_fragments(run: Run, after: int = 0) -> dict[str, SafeString]:
 
 def shared_fragments(run: Run, audit: RunAudit) -> dict[str, SafeString]:
     """Those that are the same for every page, whatever it has already."""
-    summary, checkpoints = summarise(run), scored_checkpoints(run, _CHECKPOINTS_SHOWN)
+    summary, checkpoints = summarise(run, audit.standing), scored_checkpoints(run, _CHECKPOINTS_SHOWN)
     context = {
         "audit": audit,
         "run": run,
@@ -57,7 +57,9 @@ def shared_fragments(run: Run, audit: RunAudit) -> dict[str, SafeString]:
         "earlier_notices": max(len(run.notices) - _NOTICES_SHOWN, 0),
         "panel": latest_groups(run),
         "checkpoints": checkpoints,
-        "older_checkpoints": max(run.checkpoints.count() - len(checkpoints), 0),
+        "older_checkpoints": 0
+        if len(checkpoints) < _CHECKPOINTS_SHOWN
+        else max(run.checkpoints.count() - len(checkpoints), 0),
         "attempt": run.attempts.exclude(setup=[]).last(),
     }
     # Only where a reward can be gamed is the lack of an audit worth telling.

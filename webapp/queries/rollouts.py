@@ -1,6 +1,7 @@
 """Stored groups and rollouts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.db.models import QuerySet
 
@@ -15,8 +16,15 @@ class StepGroups:
     split: str
     groups: list[Group]
     count: int
-    previous: int | None
-    next: int | None
+    steps: QuerySet[Group, int] = field(repr=False, compare=False)  # Read only for a step that is held in view.
+
+    @cached_property
+    def previous(self) -> int | None:
+        return self.steps.filter(step__lt=self.step).order_by("-step").first()
+
+    @cached_property
+    def next(self) -> int | None:
+        return self.steps.filter(step__gt=self.step).order_by("step").first()
 
 
 def current_groups(run: Run) -> QuerySet[Group]:
@@ -34,15 +42,9 @@ def step_groups(run: Run, step: int, split: Split) -> StepGroups:
         split = Split.HELD_OUT
     of_split = current_groups(run).filter(split=split)
     groups = of_split.filter(step=step)
-    steps = of_split.values_list("step", flat=True)
-    return StepGroups(
-        step=step,
-        split=split,
-        groups=list(groups.prefetch_related("rollouts")[: _GROUPS_IN_PANEL[split]]),
-        count=groups.count(),
-        previous=steps.filter(step__lt=step).order_by("-step").first(),
-        next=steps.filter(step__gt=step).order_by("step").first(),
-    )
+    shown = list(groups.prefetch_related("rollouts")[: _GROUPS_IN_PANEL[split]])
+    count = len(shown) if len(shown) < _GROUPS_IN_PANEL[split] else groups.count()
+    return StepGroups(step, split, shown, count, of_split.values_list("step", flat=True))
 
 
 def latest_groups(run: Run) -> StepGroups:

@@ -1,13 +1,13 @@
 """A run's progress and results."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 
-from webapp.models import AlertState, DeviceLease, HeldOutScore, Run, RunState, StepMetrics
+from webapp.models import Alert, AlertState, DeviceLease, HeldOutScore, RewardSwitch, Run, RunState, StepMetrics
 from webapp.queries.audits import RunAudit
 from webapp.queries.run_queue import lack_of_devices
 from webapp.queries.stretches import whole_run
@@ -35,15 +35,22 @@ class Summary:
     held_out_losses: Sequence[float] = ()  # The first and the latest, with the lowest between them.
     recent: Sequence[StepMetrics] = ()
     lack_of_devices: str = ""
+    last_switch: RewardSwitch | None = None
+    pending_switch: RewardSwitch | None = None
 
 
-def summarise(run: Run) -> Summary:
+def summarise(run: Run, standing: Iterable[Alert] | None = None) -> Summary:
+    """It is made for every step of a watched run, so a caller that has read the `standing` alerts passes them."""
+    standing = run.alerts.filter(state=AlertState.STANDING) if standing is None else standing
+    switches = list(run.switches.all())[::-1]
     recent = list(run.metrics.reverse()[:WINDOW])[::-1]
     latest_score = run.held_out_scores.last()
     losses = [] if run.is_steered else _held_out_losses(run)
     checkpoint = run.checkpoints.last()
     return Summary(
-        diagnosis=_diagnosis(run, recent) if run.is_steered else _unsteered_diagnosis(run, recent, losses),
+        diagnosis=_diagnosis(run, recent, switches, standing)
+        if run.is_steered
+        else _unsteered_diagnosis(run, recent, losses),
         held_out_losses=losses,
         recent=recent,
         latest=recent[-1] if recent else None,
@@ -53,11 +60,15 @@ def summarise(run: Run) -> Summary:
         resumes_from=checkpoint.step if checkpoint else 0,
         device_busy=run.state == RunState.QUEUED and DeviceLease.objects.exists(),
         lack_of_devices=lack_of_devices(run),
+        last_switch=next((each for each in switches if each.from_step is not None), None),
+        pending_switch=next((each for each in switches if each.from_step is None and not each.refusal), None),
     )
 
 
-def _diagnosis(run: Run, recent: list[StepMetrics]) -> Diagnosis:
-    switch = run.switches.filter(from_step__lte=run.step).last()
+def _diagnosis(
+    run: Run, recent: list[StepMetrics], latest_first: list[RewardSwitch], alerts: Iterable[Alert]
+) -> Diagnosis:
+    switch = next((each for each in latest_first if each.from_step is not None and each.from_step <= run.step), None)
     since = (switch and switch.from_step) or 1
     first = list(run.metrics.filter(step__gte=since).values_list("values", flat=True)[:WINDOW])
     last = [row.values for row in recent if row.step >= since]
@@ -65,7 +76,7 @@ def _diagnosis(run: Run, recent: list[StepMetrics]) -> Diagnosis:
     diagnosis = diagnose(first, last, run.step - since + 1, _first_and_last(comparable))
     if since > 1:
         diagnosis = since_switch(diagnosis, since)
-    standing = sorted(run.alerts.filter(state=AlertState.STANDING), key=lambda alert: alert.is_lenient)
+    standing = sorted(alerts, key=lambda alert: alert.is_lenient)
     if standing and last:
         return under_alert(diagnosis, last, standing[-1].auditors, is_lenient=standing[-1].is_lenient)
     return diagnosis

@@ -1,12 +1,23 @@
 """How values are shown."""
 
+import unicodedata
 from typing import Any
 
 from django import template
+from django.template import defaultfilters
 
 register = template.Library()
 
 _MISSING = "–"
+
+
+@register.filter(is_safe=True)
+@defaultfilters.stringfilter
+def truncatechars(text: str, most: Any) -> str:
+    """Django's own, less its walk through every character of a text that is short enough already."""
+    if isinstance(most, int) and len(whole := unicodedata.normalize("NFC", text)) <= most:
+        return whole
+    return defaultfilters.truncatechars(text, most)
 
 
 @register.filter
