@@ -60,6 +60,14 @@ def test_sampling_is_done_again_with_the_same_samples_and_a_resume_keeps_the_siz
     assert notices(folder) == []
 
 
+def test_a_run_that_only_samples_also_goes_on_in_smaller_batches(tiny_model, tmp_path):
+    settings = {"objective": {"kind": "sample", "samples": 4}, "sampling_batch": 8}
+    expected = run(tmp_path / "roomy", tiny_model, **settings)
+    folder = run(tmp_path / "tight", tiny_model, {"fault": "sampling memory", "most": 2}, **settings)
+    assert [folders.trace(folder, step) for step in (1, 2)] == [folders.trace(expected, step) for step in (1, 2)]
+    assert (len(notices(folder)), folder.memory_limits()) == (1, {"sampling_batch": 2})
+
+
 def test_a_size_that_did_not_help_is_not_kept(tiny_model, tmp_path):
     folder = ranks.plan_fault(folders.prepare(tmp_path, tiny_model), "memory", at=list(range(100)))
     with ranks.watched(folder):

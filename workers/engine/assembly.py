@@ -14,7 +14,7 @@ from workers.engine.prompts import FittedExamples
 from workers.engine.ranked_trainer import Following
 from workers.engine.ranks import current_ranks
 from workers.engine.sampler_choice import choose_sampler
-from workers.engine.shared_sampler import SharedSampler, SharedVllm, ShrinkingSampler
+from workers.engine.shared_sampler import SharedVllm, shared_transformers
 from workers.engine.trainer import PipelineTrainer, Steps
 from workers.engine.vllm_setup import vllm_sampler
 from workers.events import Activity, Notice
@@ -91,4 +91,4 @@ def _equip(
     trainer = make_trainer(loaded.model, loaded.tokenizer, arguments, pipeline, steps)
     if trainer.use_vllm:
         return trainer, SharedVllm(trainer, vllm_sampler(trainer))
-    return trainer, SharedSampler(trainer, ShrinkingSampler(trainer, stop_ids, steps.heed_commands))
+    return trainer, shared_transformers(trainer, stop_ids, steps.heed_commands)

@@ -47,7 +47,7 @@ class ModelAssessment(Assessment):
         split = "training" if self._objective.split == "train" else "held-out"
         fitted = fit_split(self._path, split, self._spec, loaded, events.append)
         self._fitting = frozenset(fitted.examples.indices) if fitted.skipped else range(len(self._examples))
-        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append)
+        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append, folder)
         self._settled.model_revision = loaded.revision
         self._setup = describe_setup(self._spec, loaded.revision, sampler=sampler)
 

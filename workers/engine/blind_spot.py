@@ -52,7 +52,9 @@ class BlindSpotAttempt(AnsweringAttempt):
             raise RunFailure(f"No example can be probed. Of the first: {cause}", "Probe again with other examples.")
         longest = max(len(ids) for case in self._cases.values() for ids in case.prompt_ids.values())
         fitted = FittedExamples(Subset(self._examples, usable), longest, len(self._chosen) - len(usable))
-        self._policy, sampler = frozen_policy(self._spec, self._loaded, fitted, self.heed_commands, events.append)
+        self._policy, sampler = frozen_policy(
+            self._spec, self._loaded, fitted, self.heed_commands, events.append, folder
+        )
         self._settled.model_revision = self._loaded.revision
         self._setup = describe_setup(self._spec, self._loaded.revision, sampler=sampler)
 

@@ -114,7 +114,7 @@ class SamplingAttempt(AnsweringAttempt):
         fitted = fit_training(folder, self._spec, loaded, events.append)
         self._examples = ExampleFile(folder.train_path)
         self._fitting = frozenset(fitted.examples.indices) if fitted.skipped else range(len(self._examples))
-        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append)
+        self._policy, sampler = frozen_policy(self._spec, loaded, fitted, self.heed_commands, events.append, folder)
         self._settled.model_revision = loaded.revision
         self._setup = describe_setup(self._spec, loaded.revision, sampler=sampler)
 
@@ -155,7 +155,7 @@ class EvaluationAttempt(Frozen):
         if held_out is None:
             raise RunFailure("There are no held-out examples to score.", "Choose a dataset that has some.")
         self._held_out = held_out.examples
-        self._policy, sampler = frozen_policy(self._spec, loaded, held_out, self.heed_commands, events.append)
+        self._policy, sampler = frozen_policy(self._spec, loaded, held_out, self.heed_commands, events.append, folder)
         self._setup = describe_setup(self._spec, loaded.revision, sampler=sampler)
 
     def _do_step(self, positions: range) -> tuple[dict[str, float], None]:

@@ -1,30 +1,49 @@
 """A model that only samples. It needs no trainer, and so starts sooner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from workers.engine.loading import autocast, context_length
-from workers.engine.policy import ModelPolicy, Sampler
+from workers.engine.policy import Finishing, ModelPolicy, Sample, Sampler
 from workers.engine.preparation import Loaded, Report
 from workers.engine.prompts import FittedExamples
 from workers.engine.sampler_choice import choose_sampler
-from workers.engine.transformers_sampler import TransformersSampler
+from workers.engine.shrinking_sampler import ShrinkingSampler
+from workers.engine.sizes import Sizes
 from workers.events import Activity, Notice
+from workers.folder import RunFolder
 from workers.spec import RunSpec
+from workers.types import Request
 
 
 def frozen_policy(
-    spec: RunSpec, loaded: Loaded, examples: FittedExamples, between_tokens: Callable[[], None], report: Report
+    spec: RunSpec,
+    loaded: Loaded,
+    examples: FittedExamples,
+    between_tokens: Callable[[], None],
+    report: Report,
+    folder: RunFolder | None = None,
 ) -> tuple[ModelPolicy, str]:
-    """Also returns the name of its sampler."""
+    """Also returns the name of its sampler. A batch size that had to be lowered is reported, and kept in `folder`."""
     choice = choose_sampler(spec, loaded.model, examples.longest_prompt)
     if choice.notice:
         report(Notice(text=choice.notice))
     if choice.vllm_length:
         report(Activity(text="Starting vLLM"))
         return ModelPolicy(loaded.chat, _vllm_sampler(spec, loaded, choice.vllm_length), choice.vllm_length), "vLLM"
-    stop_ids = loaded.chat.stop_ids
-    sampler = TransformersSampler(loaded.model, stop_ids, spec.sampling_batch, lambda: autocast(spec), between_tokens)
+    sizes = Sizes(spec)
+    if folder:
+        sizes.record_in(folder, report)
+    sampler = _LoneSampler(loaded.model, loaded.chat.stop_ids, sizes, lambda: autocast(spec), between_tokens)
     return ModelPolicy(loaded.chat, sampler, context_length(loaded.model)), "transformers"
+
+
+class _LoneSampler(ShrinkingSampler):
+    def sample(
+        self, requests: Sequence[Request], temperature: float, seed: int, finishing: Finishing | None = None
+    ) -> list[Sample]:
+        samples = super().sample(requests, temperature, seed, finishing)
+        self.sizes.agree()
+        return samples
 
 
 def _vllm_sampler(spec: RunSpec, loaded: Loaded, length: int) -> Sampler:

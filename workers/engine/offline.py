@@ -21,7 +21,7 @@ from workers.engine.policy import ModelPolicy
 from workers.engine.preparation import Loaded, describe_setup, fit_held_out, load_for_run
 from workers.engine.ranked_trainer import Following
 from workers.engine.ranks import current_ranks
-from workers.engine.shared_sampler import SharedSampler, ShrinkingSampler
+from workers.engine.shared_sampler import shared_transformers
 from workers.engine.stored_replies import Found, Stored
 from workers.events import Activity, Event, Notice, Started
 from workers.examples import ExampleFile
@@ -180,7 +180,7 @@ class LanguageModelAttempt(OfflineAttempt):
         follow = partial(_follow, self._trainer_class, self._folder, self._spec, loaded.revision, scratch)
         current_ranks().have_others_make(follow)
         self.trainer = trainer = self._build_trainer()
-        sampler = SharedSampler(trainer, ShrinkingSampler(trainer, loaded.chat.stop_ids, self.heed_commands))
+        sampler = shared_transformers(trainer, loaded.chat.stop_ids, self.heed_commands)
         self._policy = ModelPolicy(loaded.chat, sampler, limit)
         sampler_name = "transformers" if self._reward else ""
         return describe_setup(self._spec, loaded.revision, sampler=sampler_name, trained=trainer.model)
@@ -204,7 +204,7 @@ class LanguageModelAttempt(OfflineAttempt):
 def _follow(make_trainer: MakeTrainer, folder: RunFolder, spec: RunSpec, revision: str | None, scratch: Path) -> None:
     loaded, steps = load_for_run(folder, spec, lambda _event: None, revision), Following()
     trainer = make_trainer(spec, steps, loaded, scratch)
-    SharedSampler(trainer, ShrinkingSampler(trainer, loaded.chat.stop_ids, steps.heed_commands))
+    shared_transformers(trainer, loaded.chat.stop_ids, steps.heed_commands)
 
 
 def _compact(row: Row) -> Row:

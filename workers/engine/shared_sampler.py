@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from workers.engine.dealing import deal
 from workers.engine.policy import Finishing, Sample, Sampler
 from workers.engine.ranked_trainer import RankedTrainer
-from workers.engine.transformers_sampler import TransformersSampler
+from workers.engine.shrinking_sampler import ShrinkingSampler
 from workers.engine.vllm_sampler import VllmSampler
 from workers.types import Request, seeded
 
@@ -61,41 +61,10 @@ class SharedVllm:
         self._own.sync()
 
 
-class ShrinkingSampler:
-    """The transformers sampler, on a trainer's model."""
-
-    def __init__(self, trainer: RankedTrainer, stop_ids: frozenset[int], between_tokens: Callable[[], None]) -> None:
-        self._trainer = trainer
-        self._stop_ids = stop_ids
-        self._between_tokens = between_tokens
-        self._by_size: dict[int, Sampler] = {}
-
-    def sample(
-        self, requests: Sequence[Request], temperature: float, seed: int, finishing: Finishing | None = None
-    ) -> list[Sample]:
-        requests = seeded(requests, seed)
-        done: dict[int, Sample] = {}
-
-        def sample_the_rest(batch_size: int) -> None:
-            places = [place for place in range(len(requests)) if place not in done]
-
-            def keep(at: int, sample: Sample) -> None:
-                done[places[at]] = sample
-                if finishing:
-                    finishing(places[at], sample)
-
-            with self._trainer.whole_weights():
-                if places:
-                    rest = [requests[place] for place in places]
-                    samples = self._sampler(batch_size).sample(rest, temperature, seed, keep)
-                    done.update(zip(places, samples, strict=True))
-
-        self._trainer.sizes.fit("sampling_batch", sample_the_rest)
-        return [done[place] for place in range(len(requests))]
-
-    def _sampler(self, batch_size: int) -> Sampler:
-        if batch_size not in self._by_size:
-            model, autocast = self._trainer.inner_model, self._trainer.accelerator.autocast
-            sampler = TransformersSampler(model, self._stop_ids, batch_size, autocast, self._between_tokens)
-            self._by_size = {batch_size: sampler}
-        return self._by_size[batch_size]
+def shared_transformers(
+    trainer: RankedTrainer, stop_ids: frozenset[int], between_tokens: Callable[[], None]
+) -> Sampler:
+    """The transformers sampler, on each rank's copy of a trainer's model."""
+    model, autocast = trainer.inner_model, trainer.accelerator.autocast
+    own = ShrinkingSampler(model, stop_ids, trainer.sizes, autocast, between_tokens, trainer.whole_weights)
+    return SharedSampler(trainer, own)
