@@ -1,6 +1,5 @@
 """The training process, and the only importer of torch, TRL and vLLM. Start it with `python -P -m workers.engine`."""
 
-import logging
+from workers.engine.light_bitsandbytes import lighten_bitsandbytes
 
-# PEFT imports bitsandbytes, which on some CPUs asks every run to install a kernel that none uses.
-logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+lighten_bitsandbytes()
