@@ -43,13 +43,13 @@ class Tree:
         queries, keys, values = (whole.split(self.sizes, dim=2) for whole in (query, key, value))
         outputs = []
         for number, (block, mask) in enumerate(zip(self.blocks, self._masks, strict=True)):
-            seen = [torch.cat([parts[at] for at in (*block.sees, number)], dim=2) for parts in (keys, values)]
+            key, value = (torch.cat([parts[at] for at in (*block.sees, number)], dim=2) for parts in (keys, values))
             if mask is None:
-                before = seen[0].shape[2] - self.sizes[number]
+                before = key.shape[2] - self.sizes[number]
                 aligned = pad(queries[number], (0, 0, before, 0))
-                output = scaled_dot_product_attention(aligned, *seen, is_causal=True, **options)[:, :, before:]
+                output = scaled_dot_product_attention(aligned, key, value, is_causal=True, **options)[:, :, before:]
             else:
-                output = scaled_dot_product_attention(queries[number], *seen, attn_mask=mask, **options)
+                output = scaled_dot_product_attention(queries[number], key, value, attn_mask=mask, **options)
             outputs.append(output.transpose(1, 2))
         return torch.cat(outputs, dim=1).transpose(1, 2)  # In memory as the model wants it next.
 
