@@ -24,7 +24,7 @@ _RENEW_SECONDS = 0.5
 def follow(follower: Follower, devices: dict[str, Device], shutting_down: threading.Event) -> None:
     kills, fault, out_of_memory = MemoryKills(), "", False
     try:
-        if status := _run_node(follower, devices, shutting_down):
+        if status := _run_node(follower, devices, shutting_down, kills):
             fault = f"{follower} {describe_exit(status)}."
             out_of_memory = kills.explain(status, under_torchrun=True)
     except LeaseLost:
@@ -35,7 +35,9 @@ def follow(follower: Follower, devices: dict[str, Device], shutting_down: thread
     end_following(follower, fault, out_of_memory=out_of_memory)
 
 
-def _run_node(follower: Follower, devices: dict[str, Device], shutting_down: threading.Event) -> int:
+def _run_node(
+    follower: Follower, devices: dict[str, Device], shutting_down: threading.Event, kills: MemoryKills
+) -> int:
     training = tuple(devices[lease.device] for lease in follower.devices.order_by("device"))
     count = follower.attempt.followers.count() + 1
     share = Share(training, node=Node(follower.number, count, len(training), follower.address, follower.port))
@@ -48,6 +50,7 @@ def _run_node(follower: Follower, devices: dict[str, Device], shutting_down: thr
         while (status := node.poll()) is None:
             if time.monotonic() - renewed >= _RENEW_SECONDS:
                 renewed = time.monotonic()
+                kills.forget_old()
                 try:
                     renew_following(follower, leaving=shutting_down.is_set())
                     node.beat()

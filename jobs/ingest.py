@@ -35,8 +35,8 @@ class Ingest:
         self._audit_pace = Pace(AUDIT_SHARE_OF_TIME)
         self._audit_is_behind = False
 
-    def catch_up(self, seconds: float = math.inf) -> bool:
-        """False if it ran out of time, which may leave some events for the next call."""
+    def catch_up(self, seconds: float = math.inf, *, last: bool = False) -> bool:
+        """False if it ran out of time, which may leave some events for the next call. `last`: the engine has gone."""
         deadline, in_time = time.monotonic() + seconds, True
         recorded = []
         try:
@@ -50,7 +50,7 @@ class Ingest:
             if any(isinstance(event, StepDone) for event in recorded):
                 _fill_queues(self._holder.run_id)
                 self._audit_is_behind = True
-            if self._audit_is_behind and (self._audit_pace.is_due or any(map(self._cannot_wait, recorded))):
+            if self._audit_is_behind and (last or self._audit_pace.is_due or any(map(self._cannot_wait, recorded))):
                 with self._audit_pace.turn():
                     _check_audit(self._holder.run_id)
                 self._audit_is_behind = False
@@ -73,7 +73,7 @@ def ingest_leftovers(holder: Attempt) -> None:
     # Whatever an attempt wrote after its successor had started is about steps that were done again.
     last_to_start = attempts.exclude(setup=[]).last()
     for earlier in attempts.filter(number__gte=last_to_start.number if last_to_start else 0):
-        Ingest(holder, earlier).catch_up()
+        Ingest(holder, earlier).catch_up(last=True)
 
 
 def _before_the_next_pruning(run: Run) -> None:

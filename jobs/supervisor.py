@@ -17,8 +17,9 @@ from jobs.mirroring import Mirror
 from jobs.shares import Share
 from jobs.switching import Switchboard
 from webapp.actions.attempts import LeaseLost, end_attempt, renew_lease
-from webapp.models import Attempt, Outcome, RunState, Split
+from webapp.models import Attempt, Outcome, Run, RunState, Split
 from webapp.queries.endpoints import ready_to_run
+from webapp.queries.probes import Probe
 from workers.commands import Stop
 from workers.events import Event, Finished, Started, StepDone
 from workers.failure import out_of_memory
@@ -28,7 +29,8 @@ from workers.memory_limits import shrink_after_kill
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
-_RENEW_SECONDS = 0.5
+_LOOK_SECONDS = 0.5
+_RENEWALS_A_LEASE = 10
 # A backlog of events is taken in parts, so that the lease is renewed and a stop or a pause is heard meanwhile.
 _INGEST_SECONDS = 1.0
 # An engine that has reported its end gets this long to exit by itself.
@@ -49,6 +51,9 @@ class Supervisor:
         self._folder = attempt.run.folder
         self._switchboard = Switchboard(attempt)
         self._mirror = Mirror(attempt)
+        held = Run.objects.filter(pk=attempt.run_id, attempt_number=attempt.number)
+        self._news = Probe(held.filter(state=RunState.RUNNING, pausing_for=""), attempt.run.pending_switches())
+        self._renew_at = 0.0
         self._started = False
         self._finished: Finished | None = None
         self._slowest_step = 0.0
@@ -80,28 +85,31 @@ class Supervisor:
         ingest_leftovers(self._attempt)  # First, since they may say what became of a switch.
         self._prepare_folder()
         self._mirror.start()
-        kills = MemoryKills()
+        kills, limits = MemoryKills(), self._folder.memory_limits()
         with self._folder.log_path(self._attempt.number).open("ab") as log:
             options = self._share.options(self._folder.attempt_path(self._attempt.number), log)
             engine = GuardedProcess(self._share.command(self._attempt), **options)
         try:
-            status = self._watch(engine)
+            status = self._watch(engine, kills)
         finally:
             engine.kill()
         if self._finished is not None or not self._told_to_stop:
             self._followers.hear_out(partial(renew_lease, self._attempt))
-        return self._ending(status, kills)
+        return self._ending(status, kills, has_shrunk=self._folder.memory_limits() != limits)
 
-    def _ending(self, status: int, kills: MemoryKills) -> tuple[Outcome, str, str]:
+    def _ending(self, status: int, kills: MemoryKills, *, has_shrunk: bool) -> tuple[Outcome, str, str]:
         if self._finished is not None:
             return Outcome(self._finished.outcome), self._finished.reason, self._finished.advice
         if self._told_to_stop:
             late = "It did not save a checkpoint in time, so the steps after the last one will be done again."
             return Outcome.STOPPED, late if self._started else "", ""
+        spec, failure = self._attempt.run.spec, out_of_memory()
         if self._followers.ran_out_of_memory or kills.explain(status, under_torchrun=self._share.node is not None):
-            failure = out_of_memory()
-            self._remedy = shrink_after_kill(self._folder, self._attempt.run.spec) or ""
+            if self._started:  # No smaller batch helps a model to load.
+                self._remedy = shrink_after_kill(self._folder, spec) or ""
             return Outcome.INTERRUPTED if self._remedy else Outcome.FAILED, failure.reason, failure.advice
+        if has_shrunk and self._share.node and spec.parallelism == "fsdp":  # Its ranks cannot try again in place.
+            return Outcome.INTERRUPTED, failure.reason, failure.advice
         advice = "The log may say why. A lack of memory is the usual cause of a kill."
         return Outcome.INTERRUPTED, self._followers.fault or f"The engine {describe_exit(status)}.", advice
 
@@ -113,28 +121,24 @@ class Supervisor:
         job = Job(spec=ready_to_run(run.spec), reward=self._switchboard.prepare())
         self._folder.prepare(job, dataset.path(Split.TRAIN), held_out)
 
-    def _watch(self, engine: GuardedProcess) -> int:
+    def _watch(self, engine: GuardedProcess, kills: MemoryKills) -> int:
         """Returns the engine's exit status, once all its events are recorded."""
         ingest = Ingest(self._attempt, self._attempt, self._hear)
-        renewed = 0.0
+        looked = 0.0
         while True:
             if time.monotonic() >= self._kill_at:
                 engine.kill()
             status = engine.poll()
             try:
-                if ingest.catch_up(_INGEST_SECONDS) and status is not None:
+                if ingest.catch_up(_INGEST_SECONDS, last=status is not None) and status is not None:
                     return status
-                if time.monotonic() - renewed >= _RENEW_SECONDS:
-                    state = renew_lease(self._attempt)
-                    if status is None:
-                        engine.beat()
-                    renewed = time.monotonic()
-                    self._switchboard.pass_on()
+                if time.monotonic() - looked >= _LOOK_SECONDS:
+                    self._heed_the_run(engine)
+                    looked = time.monotonic()
                     self._mirror.check()
                     self._heed_followers()
-                    if state in (RunState.STOPPING, RunState.WAITING):
-                        self._pausing = state == RunState.WAITING
-                        self._stop(settings.ENV.stop_grace_seconds)
+                    if status is None:
+                        kills.forget_old()
             except (OperationalError, InterfaceError) as error:
                 logger.warning("The database is not answering (%s). Trying again.", error)
                 connection.close()
@@ -143,6 +147,20 @@ class Supervisor:
             if self._shutting_down.is_set():
                 self._stop(settings.ENV.stop_grace_seconds)
             time.sleep(_POLL_SECONDS)
+
+    def _heed_the_run(self, engine: GuardedProcess) -> None:
+        """Most turns are one light query, since they take their time from training."""
+        goes_on, is_switching = self._news.look()
+        if goes_on and not is_switching and time.monotonic() < self._renew_at:
+            return
+        state = renew_lease(self._attempt)
+        if engine.poll() is None:
+            engine.beat()
+        self._renew_at = time.monotonic() + settings.ENV.lease_seconds / _RENEWALS_A_LEASE
+        self._switchboard.pass_on()
+        if state in (RunState.STOPPING, RunState.WAITING):
+            self._pausing = state == RunState.WAITING
+            self._stop(settings.ENV.stop_grace_seconds)
 
     def _heed_followers(self) -> None:
         self._followers.look()

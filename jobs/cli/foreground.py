@@ -8,6 +8,7 @@ from functools import partial
 from django.db import connection
 
 from jobs.announcing import announcing
+from jobs.cli.gap_news import GapNews
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say
 from jobs.standing_in import train_when_placed
@@ -70,6 +71,7 @@ class Reporter:
         self._run = run
         self._steps = run.spec.steps
         self._last_alert = max(run.alerts.values_list("pk", flat=True), default=0)
+        self._gap_news = GapNews(run)
         self._notices = set(run.notices)
         self._warned_of_gaming = False
 
@@ -98,6 +100,7 @@ class Reporter:
             say(f"Warning: {gaming.sentence}")
 
     def _alerts(self) -> None:
+        self._gap_news.tell()
         for alert in self._run.alerts.filter(pk__gt=self._last_alert).order_by("pk"):
             self._last_alert = alert.pk
             say(f"Alert: {alert.sentence}")

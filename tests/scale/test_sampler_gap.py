@@ -3,7 +3,7 @@ import random
 import pytest
 
 from jobs.announcing import send_next
-from jobs.cli.gap_news import GapNews
+from jobs.cli.foreground import Reporter
 from tests.support import records
 from tests.support.processes import refreshed
 from tests.support.slack import slack_webhook
@@ -56,20 +56,18 @@ def started(**settings):
 def do(attempt, gaps):
     """None is a step whose groups all tied."""
     for step, gap in enumerate(gaps, start=refreshed(attempt.run).step + 1):
-        event = records.step_done(step, **{} if gap is None else {"sampler_gap": gap})
-        records.report(attempt, event)
-        watch_gap(attempt.run, event)
+        records.report(attempt, records.step_done(step, **{} if gap is None else {"sampler_gap": gap}))
 
 
 def test_the_alert_is_shown_and_told_once_and_clears(researcher, configure, capsys):
     with slack_webhook() as slack:
         configure(webhook_url=slack.url)
         attempt = started()
-        news = GapNews(attempt.run)
+        reporter = Reporter(attempt.run)
 
         def page_after(gaps):
             do(attempt, gaps)
-            news.tell()
+            reporter.news()
             return researcher.get(attempt.run.get_absolute_url()).text
 
         quiet = page_after(GROWS[:-1])

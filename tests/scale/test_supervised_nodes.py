@@ -112,6 +112,26 @@ def test_a_run_that_the_kernel_kills_shrinks_until_it_can_go_no_lower(engines, m
     assert run.reason == "The run ran out of memory."
 
 
+def test_a_kill_while_the_model_loads_lowers_nothing(monkeypatch, memory_is_short):
+    monkeypatch.setattr(shares, "engine_command", lambda *_: ["sh", "-c", KILLED])
+    run = records.make_run()
+    train_next(threading.Event())
+    assert (refreshed(run).state, run.reason) == (RunState.FAILED, "The run ran out of memory.")
+    assert run.folder.memory_limits() == {}
+
+
+def test_an_old_kill_of_something_else_is_not_blamed_for_a_crash(monkeypatch):
+    monkeypatch.setattr(exits, "_SECONDS_TO_DIE", 0)
+    monkeypatch.setattr(exits, "_oom_kills", lambda: 0)
+    kills = exits.MemoryKills()
+    monkeypatch.setattr(exits, "_oom_kills", lambda: 1)
+    blamed = []
+    for _ in range(2):
+        kills.forget_old()
+        blamed.append(kills.explain(1, under_torchrun=True))
+    assert blamed == [True, False]
+
+
 def test_a_run_that_no_smaller_size_helps_is_not_tried_at_every_size(engines, memory_is_short):
     engines(KILLED)
     run = records.make_run(micro_batch_tokens=2048)

@@ -49,7 +49,7 @@ def supervised(run, after=None, before_ending=lambda: None):
             self.join()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(supervisor, "_RENEW_SECONDS", 0)
+        patch.setattr(supervisor, "_LOOK_SECONDS", 0)
         patch.setattr(supervisor, "_POLL_SECONDS", 0.02)
         patch.setattr(supervisor, "GuardedProcess", EngineThread)
         patch.setattr(Attempt, "end_step", steered_end)

@@ -5,6 +5,7 @@ from typing import Any
 
 from webapp.actions.attempts import holding
 from webapp.actions.chart_summaries import forget_since, summarise_since
+from webapp.actions.gap_alerts import watch_gap
 from webapp.actions.notifications import wake_pages
 from webapp.actions.switch_outcomes import record_switch
 from webapp.models import Attempt, Group, Rollout, Run, Split
@@ -42,6 +43,7 @@ def record_event(holder: Attempt, source: Attempt, number: int, event: Event) ->
                 Attempt.objects.filter(pk=source.pk).update(setup=list(event.setup.items()))
             case StepDone():
                 _record_step(run, event)
+                watch_gap(run, event)
             case Evaluated():
                 _record_evaluation(run, event)
             case Switched():
