@@ -223,7 +223,7 @@ def _training_charts(run: Run) -> Iterable[Chart]:
         yield Chart("Seconds a step", "Sampling, scoring and the update.", series)
     else:
         yield _single("Seconds a step", "The update, without evaluations.", "seconds")
-    gap_help = "How far vLLM's log-probabilities are from the trainer's. It should stay small."
+    gap_help = "How far the sampler's log-probabilities are from the trainer's. It should stay small."
     yield _single("Sampler gap", gap_help, "sampler_gap", optional=True, order=_OWN_METRICS_ORDER)
     yield _share("Clipped", "Tokens whose update was clipped.", "clipped_share", optional=True, order=60)
     yield _single("Learning rate", "As scheduled.", "learning_rate", order=70)
