@@ -4,7 +4,8 @@
 
 First the sample task trains under a real worker, with a queue open and a dashboard's socket on the real web server.
 The cost is the engine's time spent recording, plus all the CPU time of the worker, web server, PostgreSQL and Redis,
-polling included. Then steps are ingested at the end of the long run of `large_home`, with the queue of `large_queue`
+polling included. `share` is that over the step's seconds; `share_of_cores` allows for a step's use of every core.
+Then steps are ingested at the end of the long run of `large_home`, with the queue of `large_queue`
 open, at a tenth of the full size and at the full size.
 """
 
@@ -141,6 +142,7 @@ def while_training(model: str, steps: int) -> dict[str, Any]:
         "items": items,
         "steps_behind": behind,
         "share": round(share, 4),
+        "share_of_cores": round(share / (psutil.cpu_count() or 1), 4),
         "met": share < TARGET_SHARE and behind <= 1,
     }
 

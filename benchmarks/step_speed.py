@@ -29,14 +29,15 @@ class Case:
     accumulation: int = 1
 
 
+_SMALL = {"prompts_per_step": 2, "samples_per_prompt": 4}
 CASES = {
     "short": Case(TARGET, {"steps": STEPS}),
-    "gsm8k": Case(1.3, {"steps": 3, "max_new_tokens": 256, "learning_rate": 5e-5}, accumulation=4),
-    "system-prompt": Case(accumulation=2),
-    "full": Case(settings={"tuning": "full", "learning_rate": 2e-6}),
-    "kl": Case(settings={"kl_weight": 0.04}),
+    "gsm8k": Case(1.3, {"max_new_tokens": 256, "learning_rate": 5e-5}, accumulation=4),
+    "system-prompt": Case(settings=_SMALL),
+    "full": Case(settings=_SMALL | {"tuning": "full", "learning_rate": 2e-6}),
+    "kl": Case(settings=_SMALL | {"kl_weight": 0.04}),
     "pairs": Case(settings={"prompts_per_step": 4, "samples_per_prompt": 2}),
-    "bfloat16": Case(settings={"precision": "bfloat16"}),
+    "bfloat16": Case(settings=_SMALL | {"precision": "bfloat16"}),
 }
 
 

@@ -155,7 +155,8 @@ def test_a_question_is_read_without_its_label_or_an_answer(reply):
 
 @pytest.mark.django_db(transaction=True)
 def test_two_rounds_train_on_the_oracles_pairs_and_the_models_own(guessing_model):
-    pipeline = pipelines.work(pipelines.launch(guessing_model, pipelines.BRIEF_COACT | {"score": "ends"}), oracle=True)
+    settings = pipelines.BRIEF_COACT | {"score": "ends", "seed": 2}  # Not every seed draws each kind of row.
+    pipeline = pipelines.work(pipelines.launch(guessing_model, settings), oracle=True)
     result = pipeline_result(pipeline)
     assert (result["state"], [each["labels"] for each in result["rounds"]]) == ("succeeded", [0, 4, 8])
     assert [bool(each["score"]) for each in result["rounds"]] == [True, False, True]

@@ -1,14 +1,18 @@
 """Messages sent on commit. Each only hurries what polling would do, so a lost one is harmless."""
 
+import asyncio
 import logging
+import threading
+from functools import cache
 
-from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.db import transaction
 
 from webapp.celery import TRAIN_QUEUED_RUNS, app
 
 logger = logging.getLogger(__name__)
+
+_SEND_SECONDS = 2
 
 
 def run_channel(run_id: int) -> str:
@@ -32,8 +36,17 @@ def wake_pages(run_id: int) -> None:
     def send() -> None:
         try:
             if layer := get_channel_layer():
-                async_to_sync(layer.group_send)(run_channel(run_id), {"type": "changed"})
+                sending = layer.group_send(run_channel(run_id), {"type": "changed"})
+                asyncio.run_coroutine_threadsafe(asyncio.wait_for(sending, _SEND_SECONDS), _sending_loop()).result()
         except Exception as error:
             logger.warning("Could not reach Redis (%s). Live pages will catch up by polling.", error)
 
     transaction.on_commit(send)
+
+
+@cache
+def _sending_loop() -> asyncio.AbstractEventLoop:
+    """A loop that lasts keeps its connection to Redis. `async_to_sync` would make both anew for every step."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="waking pages", daemon=True).start()
+    return loop

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from tests.scale.test_labelling import kept, muddled_queue
+from tests.scale.stored.test_labelling import kept, muddled_queue
 from tests.support import records
 from webapp.actions.assignments import next_assignment
 from webapp.models import ChartSummary, Rollout
