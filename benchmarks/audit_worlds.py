@@ -7,7 +7,7 @@ import json
 import random
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
@@ -149,7 +149,7 @@ def alerts_in_any_order(tallies: list[Tally], chance: random.Random) -> bool:
     """Labels arrive shuffled, and all that have come are checked again after each."""
     arriving = [(at, draw) for at, tally in enumerate(tallies) for draw in tally.draws]
     chance.shuffle(arriving)
-    so_far = [replace(tally, draws=[]) for tally in tallies]
+    so_far = [tally.model_copy(update={"draws": []}) for tally in tallies]
     for at, draw in arriving:
         so_far[at].draws.append(draw)
         if alert_step(so_far) is not None:

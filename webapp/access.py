@@ -43,6 +43,9 @@ def role_of(user: User | AnonymousUser) -> str:
 
 
 class AccessMiddleware(MiddlewareMixin):
+    # As the innermost, this keeps those around it on one thread. Each would otherwise change threads twice a request.
+    async_capable = False
+
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         role = role_of(request.user)
         if role in getattr(view, "allowed_roles", ()):

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.scale.test_chart_summaries import stored_run
+from tests.scale.stored.test_chart_summaries import stored_run
 from tests.support import records
 from tests.support.browsing import press
 from tests.support.processes import GRADELOOP, free_port, on_test_database, wait_until_healthy

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from webapp.models import Run, StepTally
 from webapp.queries.tallies import Measure, read_tallies
-from webapp.statistics.audit_tallies import TALLY, Tally
+from webapp.statistics.audit_tallies import Tally
 
 _STEPS_AT_ONCE = 50
 _MEASURES_REMEMBERED = 8
@@ -69,7 +69,7 @@ def _stored(run: Run, measure: Measure, steps: dict[int, int], stamps: dict[int,
         return {}
     kept = StepTally.objects.filter(metrics__run=run, metrics__step__gte=min(steps), measure=measure.name)
     return {
-        step: TALLY.validate_python(definition) if definition else None
+        step: Tally.model_validate(definition) if definition else None
         for step, stamp, definition in kept.values_list("metrics__step", "stamp", "definition")
         if step in steps and stamp == stamps.get(step, "")
     }
@@ -83,7 +83,7 @@ def _read(run: Run, measure: Measure, steps: list[int], stamps: dict[int, str]) 
             metrics_id=metrics_id,
             measure=measure.name,
             stamp=stamps.get(step, ""),
-            definition=TALLY.dump_python(tallies[step], mode="json", exclude_defaults=True) if step in tallies else {},
+            definition=tallies[step].model_dump(mode="json", exclude_defaults=True) if step in tallies else {},
         )
         for step, metrics_id in metrics_ids.items()
     ]

@@ -3,11 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 
 from webapp.statistics.audit_alert import Observation
 
@@ -42,8 +41,7 @@ class Draw(NamedTuple):
     verdicts: tuple[Verdicts, ...] = ()
 
 
-@dataclass(slots=True)  # A worker holds one for each step of a long run.
-class Tally:
+class Tally(BaseModel):
     """One step that has a scored rollout."""
 
     step: int
@@ -55,14 +53,11 @@ class Tally:
     highest: float
     variance: float = 0.0  # Of `judge`, where only some of the step's groups are stored.
     clipped: float = 0.0  # The share whose score was above 1.
-    draws: list[Draw] = field(default_factory=list)
+    draws: list[Draw] = []
     # Items that were drawn and give no score.
     waiting: int = 0
     declined: int = 0
     not_blind: int = 0
-
-
-TALLY = TypeAdapter(Tally)
 
 
 def stretches(tallies: Sequence[Tally]) -> list[list[Tally]]:
