@@ -5,7 +5,7 @@ import os
 import secrets
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -33,6 +33,13 @@ class Environment(BaseSettings):
     inference_gpu: str = ""
     inference_idle_seconds: float = Field(300, gt=0)
     webhook_url: str = Field("", pattern=r"^$|^https?://\S+$", repr=False)
+    artefact_url: str = Field("", pattern=r"^$|^[a-z][a-z0-9]*://\S+$")
+    allow_remote_code: bool = False
+    oidc_issuer: str = Field("", pattern=r"^$|^https?://\S+$")
+    oidc_client_id: str = ""
+    oidc_client_secret: str = Field("", repr=False)
+    log_format: Literal["plain", "json"] = "plain"
+    metrics_token: str = Field("", repr=False)
     debug: bool = False
 
     @field_validator("home")
