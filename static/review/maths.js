@@ -9,6 +9,15 @@ function loadKatex() {
   }));
 }
 
+// KaTeX sizes \vec and tall brackets by a style attribute, which our policy refuses. A script may still set styles.
+function setStylesAside(node) {
+  if (node.attributes?.style) {
+    node.attributes["data-style"] = node.attributes.style;
+    delete node.attributes.style;
+  }
+  node.children?.forEach(setStylesAside);
+}
+
 export async function typeset(root) {
   const waiting = root.querySelectorAll(".maths:not([data-tex])");
   if (!waiting.length) return;
@@ -22,7 +31,10 @@ export async function typeset(root) {
   for (const element of waiting) {
     const displayMode = element.classList.contains("display");
     try {
-      katex.render(element.dataset.tex, element, { displayMode, strict: "ignore", maxSize: 20 });
+      const tree = katex.__renderToDomTree(element.dataset.tex, { displayMode, strict: "ignore", maxSize: 20 });
+      setStylesAside(tree);
+      element.replaceChildren(tree.toNode());
+      for (const part of element.querySelectorAll("[data-style]")) part.style.cssText = part.dataset.style;
     } catch {
       // Models write broken TeX, which is then shown as written.
       element.textContent = element.dataset.tex;

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support import records
 from tests.support.browsing import SIGN_IN_LINK, follow, press
-from tests.support.processes import GRADELOOP, free_port, on_test_database, refreshed, wait_until_healthy
+from tests.support.processes import GRADELOOP, free_port, on_test_database, refreshed, wait_for, wait_until_healthy
 from webapp.actions.accounts import issue_sign_in_link
 from webapp.actions.attempts import end_attempt
 from webapp.models import Outcome, Role, Run
@@ -81,7 +81,7 @@ def test_from_signing_in_to_a_stopped_and_resumed_run(page, start, tiny_model, t
     expect(page.locator("#run-checkpoints")).to_contain_text(f"Step {stopped_at:,}")
 
     press(page, "Resume")
-    page.wait_for_function(f"document.querySelector('.chart').dataset.points > {stopped_at}", timeout=120_000)
+    wait_for(lambda: int(page.locator(".chart").first.get_attribute("data-points")) > stopped_at)
     press(page, "Stop")
     expect(state).to_have_text("Stopped")
     expect(reward_chart).to_have_attribute("data-points", str(refreshed(run).step))

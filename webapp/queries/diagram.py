@@ -13,6 +13,7 @@ from webapp.queries.wire_routes import Box, Bundle, Gutter, Route, gutter, strai
 from webapp.queries.wires import Wire, Wiring
 from workers.methods.stages.slot import START, Product
 
+# The wires are drawn to these, and the stylesheet gives `.node` the same.
 _GIVEN_HEIGHT, _GIVEN_GAP = 32, 6
 _STAGE_HEIGHT, _STAGE_GAP = 48, 18
 _GIVEN_NOUNS = {"data": "Dataset", "model": "Model", "reward": "Reward"}

@@ -28,6 +28,15 @@ class StepTime:
     parts: list[Part]
     advice: str
 
+    @property
+    def bar(self) -> list[tuple[Part, str, str]]:
+        """Each part with its start and its width, as percentages of the bar."""
+        widths = [max(part.share, _TOO_SMALL_TO_SHOW) for part in self.parts]
+        whole = sum(widths)
+        return [
+            (part, f"{sum(widths[:at]) / whole:.2%}", f"{widths[at] / whole:.2%}") for at, part in enumerate(self.parts)
+        ]
+
 
 def step_time(run: Run, recent: Sequence[StepMetrics]) -> StepTime | None:
     """The mean of the recent steps that were timed as the latest was. None if its parts were not timed."""

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from csp.constants import HEADER
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.text import slugify
@@ -8,7 +9,7 @@ from django.views.decorators.cache import never_cache
 
 from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow
-from webapp.evidence.documents import evidence_report, model_card
+from webapp.evidence.documents import evidence_report, model_card, report_policy
 from webapp.models import Run
 from webapp.views.downloads import text_download
 
@@ -20,7 +21,9 @@ def report(request: SignedInRequest, pk: int) -> HttpResponse:
 
     def answer(run: Run, step: int) -> HttpResponse:
         page, name = evidence_report(run, step), f"{slugify(run.name) or 'run'}-step-{step}-evidence.html"
-        return text_download(name, page) if "download" in request.GET else HttpResponse(page)
+        if "download" in request.GET:
+            return text_download(name, page)
+        return HttpResponse(page, headers={HEADER: f"{report_policy()}; frame-ancestors 'none'"})
 
     return _of_step(request, pk, answer)
 

@@ -1,0 +1,1 @@
+from tests.support.chromium import browser_faults, page  # noqa: F401
