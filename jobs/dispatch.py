@@ -17,7 +17,8 @@ from jobs.supervisor import Supervisor
 from webapp.actions.advancing import advance
 from webapp.actions.attempts import claim_placed
 from webapp.actions.followers import start_following
-from webapp.models import Attempt, Stage
+from webapp.models import Attempt, Follower, Stage
+from webapp.monitoring.logs import activity, log_context
 from webapp.placement import Placement
 from webapp.queries.run_queue import run_queue
 from workers.launching import Node
@@ -43,7 +44,7 @@ def next_work(duty: Duty, listener: Listener | None = None) -> Work | None:
     if duty.shutting_down.is_set() or not duty.may_have_work():
         return None
     if follower := start_following(duty.name):
-        return partial(follow, follower, duty.devices, duty.shutting_down)
+        return partial(_follow, follower, duty)
     if _first_to_lead(duty) is None:
         _make_room(duty)
         return None
@@ -117,7 +118,17 @@ def _leaders_share(duty: Duty, placement: Placement) -> Share:
 
 
 def _lead(attempt: Attempt, share: Share, shutting_down: threading.Event, listener: Listener | None) -> None:
-    Supervisor(attempt, share, shutting_down, listener).supervise()
-    for stage in Stage.objects.filter(run=attempt.run_id):
-        advance(stage.pipeline_id)
-    store_summaries(attempt.run_id)
+    with log_context(run=attempt.run_id, attempt=attempt.number):
+        activity.info("The attempt began.")
+        Supervisor(attempt, share, shutting_down, listener).supervise()
+        outcome = Attempt.objects.filter(pk=attempt.pk).values_list("outcome", flat=True).first()
+        with log_context(outcome=outcome or None):
+            activity.info("The attempt ended.")
+        for stage in Stage.objects.filter(run=attempt.run_id):
+            advance(stage.pipeline_id)
+        store_summaries(attempt.run_id)
+
+
+def _follow(follower: Follower, duty: Duty) -> None:
+    with log_context(run=follower.attempt.run_id, attempt=follower.attempt.number, node=follower.number):
+        follow(follower, duty.devices, duty.shutting_down)

@@ -10,6 +10,7 @@ from django.db import connection
 
 from jobs.cli.address import listen, site_url
 from jobs.cli.interrupts import Interrupts
+from jobs.cli.service_log import log_stream, logs_json, with_service_log
 from jobs.cli.sign_in_link import sign_in_url
 from jobs.cli.startup import say, set_up
 from jobs.guarded import GuardedProcess
@@ -27,7 +28,7 @@ class _Service:
         self._start()
 
     def _start(self) -> None:
-        self.process = GuardedProcess(self._command, stdout=sys.stderr)
+        self.process = GuardedProcess(self._command, stdout=log_stream(), stderr=log_stream())
         self._started = time.monotonic()
 
     def keep_alive(self) -> None:
@@ -41,6 +42,7 @@ class _Service:
         self._start()
 
 
+@with_service_log
 def run(arguments: argparse.Namespace) -> int:
     with listen(arguments.host, arguments.port) as probe:  # A busy port is refused before anything else is done.
         address = probe.getsockname()[:2]
@@ -96,7 +98,10 @@ def _announce(site: str) -> None:
 
     lines = [f"Gradeloop is running at {site}"]
     if admin := admin_without_password():
-        lines.append(f"Sign in with this one-time link: {sign_in_url(site, issue_sign_in_link(admin))}")
+        if logs_json():  # Such output is shipped and kept, which a credential must not be.
+            lines.append("To sign in for the first time, run `gradeloop sign-in-link`.")
+        else:
+            lines.append(f"Sign in with this one-time link: {sign_in_url(site, issue_sign_in_link(admin))}")
     connection.close()
     print("\n".join(lines), flush=True)
     say(f"Your data is in {settings.ENV.home}. Press Ctrl-C to stop.")

@@ -7,10 +7,13 @@ from django.conf import settings
 from django.urls import reverse
 
 from jobs.cli.address import host_names, listen
+from jobs.cli.service_log import with_service_log
 from jobs.cli.startup import set_up
+from webapp.monitoring.logs import activity
 from webapp.pooled import share_connections
 
 
+@with_service_log
 def run(arguments: argparse.Namespace) -> int:
     set_up()
     share_connections()
@@ -22,6 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         access_log=False,
         log_config=None,
         server_header=False,
+        forwarded_allow_ips=settings.ENV.trusted_proxies,
         timeout_graceful_shutdown=3,
         ws_max_size=4096,
         ws_per_message_deflate=False,  # It would compress each change once for every open page.
@@ -32,5 +36,6 @@ def run(arguments: argparse.Namespace) -> int:
     reverse("home")  # Imports every view.
     gc.collect()
     gc.freeze()  # Or each full collection would stall all requests to look through the modules again.
+    activity.info("The web server is listening on %s, port %d.", *listener.getsockname()[:2])
     uvicorn.Server(config).run(sockets=[listener])
     return 0

@@ -1,0 +1,1 @@
+"""What an operator sees of a running Gradeloop: its logs, its readiness and its metrics."""
