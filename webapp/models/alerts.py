@@ -5,7 +5,6 @@ from functools import cached_property
 from django.conf import settings
 from django.db import models
 
-from webapp.models.gap_alerts import GapAlert as GapAlert
 from webapp.statistics.audit_curve import CURVES, Curve
 from webapp.statistics.audit_evidence import Evidence
 

@@ -18,6 +18,7 @@ from workers.distilling import RoutedBatch
 from workers.engine.architectures import shareable_length
 from workers.engine.dealing import deal_lessons
 from workers.engine.divergences import Divergence, divergence
+from workers.engine.forward import model_inputs
 from workers.engine.packing import Limits, MicroBatch
 from workers.engine.portion import Portion, filler
 from workers.engine.tally import Tally
@@ -101,9 +102,8 @@ class DistillationTrainer(PipelineTrainer):
             return inputs[0].flatten(0, 1)[micro_batch.predictors_N][None]
 
         # The student can sample one of its padding tokens, for which a teacher may have no embedding.
-        inputs = {"input_ids": micro_batch.token_ids_RL.clamp(max=len(model.get_input_embeddings().weight) - 1)}
-        if (mask := micro_batch.attention_mask(model.dtype)) is not None:
-            inputs |= {"attention_mask": mask, "position_ids": micro_batch.positions_RL}
+        known_RL = micro_batch.token_ids_RL.clamp(max=len(model.get_input_embeddings().weight) - 1)
+        inputs = model_inputs(model, micro_batch) | {"input_ids": known_RL}
         with model.get_output_embeddings().register_forward_pre_hook(keep_predictors), self.accelerator.autocast():
             return model(**inputs, use_cache=False).logits[0]
 

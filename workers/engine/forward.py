@@ -9,20 +9,12 @@ from transformers import PreTrainedModel
 from workers.engine import products
 from workers.engine.architectures import has_plain_head
 from workers.engine.frozen_head import logprobs_and_entropy
-from workers.engine.linear_layers import speed_up
 from workers.engine.packing import MicroBatch
-from workers.spec import RunSpec
 
 
 class TokenScores(NamedTuple):
     log_probs: Tensor
     entropy: Tensor
-
-
-def prepare_layers(model: PreTrainedModel, spec: RunSpec) -> None:
-    """Call it once the trainer has put its adapter in. FSDP gathers a layer's weights only when it is called."""
-    if spec.devices == 1 or spec.parallelism != "fsdp":
-        speed_up(model)
 
 
 def model_inputs(model: PreTrainedModel, micro_batch: MicroBatch) -> dict[str, Tensor]:

@@ -27,9 +27,9 @@ def sampling_copy(model: nn.Module, rows: int, new_tokens: int) -> Iterator[None
 
     Only in float32: in bfloat16, merging would round a small update away.
     """
-    layers = [layer for layer in _linear_layers(model) if products.suits(layer.weight)]
     pays = rows >= _COPY_ROWS and new_tokens >= _COPY_TOKENS
-    if not pays or sum(layer.weight.nbytes for layer in layers) > LARGEST_COPY:
+    layers = [layer for layer in _linear_layers(model) if products.suits(layer.weight)] if pays else []
+    if sum(layer.weight.nbytes for layer in layers) > LARGEST_COPY:
         layers = []
     usual = [vars(layer).get("forward") for layer in layers]
     try:

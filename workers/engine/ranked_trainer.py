@@ -16,7 +16,7 @@ from torch.distributed.tensor import DTensor
 from transformers import PreTrainedModel, PrinterCallback, Trainer
 from transformers.trainer import OPTIMIZER_NAME, SCHEDULER_NAME
 
-from workers.engine.forward import prepare_layers
+from workers.engine.linear_layers import speed_up
 from workers.engine.ranks import current_ranks
 from workers.engine.sharding import Shards, load_divided
 from workers.engine.sizes import Sizes
@@ -52,7 +52,8 @@ class RankedTrainer(Trainer):
         self.ranks.meet()  # TRL's own waits time out, and a download may be slow.
         super().__init__(**trl_arguments)
         self.remove_callback(PrinterCallback)
-        prepare_layers(self.inner_model, spec)
+        if not self._is_to_shard:  # FSDP gathers a layer's weights only when it is called.
+            speed_up(self.inner_model)
         # This keeps DistributedDataParallel off, which would need every rank to have as many micro-batches.
         self.accelerator.prepare_model = partial(self.accelerator.prepare_model, evaluation_mode=True)
         self.ranks.offer(self._restore, self._train, self._gather_state)
