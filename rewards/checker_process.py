@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from rewards.credentials import environment_without_secrets
 from rewards.refusals import Refusal
 from rewards.types import Score
 
@@ -59,7 +60,8 @@ class CheckerProcess:
     def _start(self) -> None:
         self.close()
         command = [sys.executable, "-P", "-m", self._module]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        env = environment_without_secrets()
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
         if self._read_line(_START_SECONDS) is None:
             raise RuntimeError(f"The checker {self._module} did not start.")
 

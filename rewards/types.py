@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rewards.criteria import Criterion, Verdict
+from rewards.redaction import redact
 
 PROMPT, REFERENCE, RUBRIC = "prompt", "reference", "rubric"
 
@@ -100,7 +101,7 @@ class Score:
 
     @classmethod
     def unscored(cls, reason: str) -> "Score":
-        return cls(None, reason)
+        return cls(None, redact(reason))  # It is stored and shown, and may quote any error.
 
     @classmethod
     def not_applicable(cls, reason: str) -> "Score":

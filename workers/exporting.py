@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
+from rewards.redaction import redact_output
 from workers.events import EVENTS, Activity, Event, Finished
 from workers.failure import RunFailure
 from workers.journal import Journal
@@ -65,6 +66,7 @@ def carry_out(
     kind: type[Order], work: Callable[[Order, Report], BaseModel], explain: Callable[[Exception], RunFailure]
 ) -> None:
     """The whole of such a process."""
+    redact_output()
     path = Path(sys.argv[1])
     events = events_of(path)
     try:

@@ -1,7 +1,11 @@
+from rewards.redaction import redact
+
+
 class RunFailure(Exception):
     """Ends a run, with a plain reason and what to change."""
 
     def __init__(self, reason: str, advice: str) -> None:
+        reason = redact(reason)  # It often quotes a library's error.
         super().__init__(f"{reason} {advice}")
         self.reason = reason
         self.advice = advice

@@ -5,6 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from rewards.credentials import SERVER_SECRETS
+
 _ENGINE_DEFAULTS = {
     # glibc would hand each large tensor back to the kernel and fault it in again on the next step.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
@@ -18,7 +20,6 @@ _ENGINE_DEFAULTS = {
     "PYTHONUNBUFFERED": "1",
 }
 SERVER_GPUS = "GRADELOOP_VLLM_SERVER_GPUS"
-_SERVER_SECRETS = frozenset({"DATABASE_URL", "BROKER_URL", "GRADELOOP_SECRET_KEY", "GRADELOOP_WEBHOOK_URL"})
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def export_command(module: str, order: Path) -> list[str]:
 
 def engine_environment(gpu: str | None, server_gpus: str = "") -> dict[str, str]:
     """Each is a list for CUDA_VISIBLE_DEVICES: the GPUs that train, and those of the run's own vLLM server."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _SERVER_SECRETS}
+    inherited = {name: value for name, value in os.environ.items() if name.upper() not in SERVER_SECRETS}
     # GPUs are leased by nvidia-smi's numbers, and CUDA would otherwise number them by speed.
     leased = {"CUDA_VISIBLE_DEVICES": gpu or "", "CUDA_DEVICE_ORDER": "PCI_BUS_ID", SERVER_GPUS: server_gpus}
     return _ENGINE_DEFAULTS | inherited | leased

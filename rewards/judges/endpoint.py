@@ -17,6 +17,7 @@ from rewards.judges.spec import Judge
 from rewards.judges.token_probabilities import alternatives_at
 from rewards.judges.traffic import Batch, Gate, Hopeless, Passing, Unreachable
 from rewards.judges.types import JudgeFailure, Question, Reply, Unreadable
+from rewards.redaction import remember_secret
 
 _CONNECT_SECONDS = 10.0
 _LARGEST_RESPONSE = 64 * 2**20
@@ -145,6 +146,7 @@ class Endpoint:
                 f"The judge {judge} has no address. Give it a `url`, or the `name` of a registered endpoint."
             )
         key = os.environ.get(judge.api_key_env, "").strip() if judge.api_key_env else ""
+        remember_secret(key)
         if judge.api_key_env and not (key and key.isascii() and key.isprintable()):
             state = "holds characters that a key cannot" if key else "is not set"
             raise Hopeless(f"The judge {judge} needs a key, but the variable {judge.api_key_env} {state} here.")

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
+from rewards.redaction import redact
 from webapp.actions.announcements import announce_pipeline
 from webapp.models import Pipeline, PipelineState, Run, Stage, StageState
 from webapp.text import storable
@@ -17,6 +18,7 @@ def locked(pipeline_id: int) -> Iterator[Pipeline]:
 
 
 def move_pipeline(pipeline: Pipeline, state: PipelineState, reason: str = "") -> None:
+    reason = redact(reason)
     if (pipeline.state, pipeline.reason) != (state, reason):
         is_news = pipeline.state != state
         pipeline.state, pipeline.reason = state, storable(reason)

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import F
 from django.db.models.functions import Now
 
+from rewards.redaction import redact
 from webapp.actions.announcements import announce_run
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.models import Run, RunState
@@ -27,6 +28,7 @@ def move_run(run_id: int, to: RunState, only_from: Collection[RunState] | None =
     if to == RunState.QUEUED:
         changes.setdefault("queued_at", Now())
     fields = {"activity": "", "reason": "", "advice": "", "pausing_for": ""} | changes
+    fields["reason"] = redact(fields["reason"])
     if not Run.objects.filter(pk=run_id, state__in=sources).update(state=to, sequence=F("sequence") + 1, **fields):
         return False
     announce_run(run_id, to)

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 from pythonjsonlogger.json import JsonFormatter
 
+from rewards.redaction import redact
 from webapp.monitoring.request_facts import facts_of, harmless_path
 
 # Each request, attempt and errand. It is on only in the JSON format, where a machine does the reading.
@@ -91,7 +92,3 @@ class JsonLines(JsonFormatter):
         request = facts.pop("request", None) or getattr(record, "request", None)
         known = facts_of(request) | facts
         log_data.update({name: value for name, value in known.items() if value is not None})
-
-
-def redact(text: str) -> str:
-    return text

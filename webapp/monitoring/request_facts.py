@@ -44,6 +44,6 @@ def harmless_path(request: HttpRequest) -> str:
 def _user(request: HttpRequest) -> int | None:
     """Only if the request has looked them up already, since what is being logged may be that the database is down."""
     user = getattr(request, "user", None)
-    if isinstance(user, LazyObject) and user._wrapped is empty:  # type: ignore[attr-defined]
+    if isinstance(user, LazyObject) and user._wrapped is empty:
         return None
     return getattr(user, "pk", None)

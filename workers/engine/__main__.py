@@ -7,6 +7,7 @@ import pkgutil
 import sys
 from pathlib import Path
 
+from rewards.redaction import redact_output
 from workers.engine.failures import describe_failure
 from workers.events import Activity, Event, Finished
 from workers.folder import RunFolder
@@ -62,6 +63,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if (rank := _rank()) is not None and not arguments.attempt:
         parser.error("under torchrun, give --attempt, so that every rank takes the same one")
+    redact_output()
     speaker = f"[rank {rank}] " if rank else ""
     logging.basicConfig(format=f"%(asctime)s %(levelname)s {speaker}%(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("workers").setLevel(logging.INFO)

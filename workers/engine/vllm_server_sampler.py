@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import torch
+from requests.adapters import HTTPAdapter
 from trl.generation.vllm_generation import VLLMGeneration
 
 from workers.engine.failures import first_line
@@ -22,9 +23,6 @@ class ServerSampler(VllmSampler):
         super().__init__(generation, weights_version)
         self._server = server
         if server:
-            # It comes with vLLM.
-            from requests.adapters import HTTPAdapter  # type: ignore[import-untyped]
-
             # TRL's own would retry a dead server for a minute, and repeat a sync that nobody is sending any more.
             generation.vllm_client.session.mount("http://", HTTPAdapter(pool_maxsize=server.capacity))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from rewards.redaction import redact, redact_output
 from rewards.refusals import Refusal
 from workers.engine.failures import first_line, resource_failure
 from workers.failure import RunFailure
@@ -31,7 +32,7 @@ class _Connection(socketserver.StreamRequestHandler):
         try:
             return {"result": answer(_REQUESTS.validate_json(self.rfile.readline()), caller)}
         except Refusal as refusal:
-            return {"refusal": refusal.message}
+            return {"refusal": redact(refusal.message)}
         except RunFailure as failure:
             return {"refusal": str(failure)}
         except Exception as error:
@@ -41,5 +42,6 @@ class _Connection(socketserver.StreamRequestHandler):
 
 
 if __name__ == "__main__":
+    redact_output()
     with socketserver.ThreadingUnixStreamServer(sys.argv[1], _Connection) as server:
         server.serve_forever()
