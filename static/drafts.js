@@ -19,9 +19,11 @@
       if (state.textContent === WAITING) state.textContent = "";
       return;
     }
+    let cause = "";
     try {
       const response = await post(body + extra);
       const { message } = await response.json();
+      if (!response.ok && response.status !== 409) throw new Error((cause = message));
       taken.hidden = response.ok;
       taken.firstElementChild.textContent = response.ok ? "" : message;
       state.textContent = response.ok ? message : "";
@@ -30,7 +32,7 @@
       discard.hidden = false;
     } catch {
       failing = true;
-      state.textContent = "Your latest changes have not reached the server. Trying again…";
+      state.textContent = `Your latest changes have not reached the server. ${cause || "Trying again…"}`;
       sendSoon(5000);
     }
     state.classList.toggle("field-error", failing);

@@ -61,9 +61,25 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (notice && detail.successful) notice.hidden = true;
 });
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
-  document.addEventListener(failure, ({ target }) => {
-    if (!target.matches("[data-background]")) document.getElementById("request-failed").hidden = false;
+  document.addEventListener(failure, ({ target, detail }) => {
+    if (!target.matches("[data-background]")) showFailure(causeIn(detail.xhr.responseText));
   });
+}
+
+// The server answers a request that is past a limit with {"message": "…"}.
+function causeIn(answer) {
+  try {
+    return JSON.parse(answer).message ?? "";
+  } catch {
+    return "";
+  }
+}
+
+function showFailure(cause, notice = document.getElementById("request-failed")) {
+  const words = notice.querySelector("[data-cause]") ?? notice;
+  words.dataset.usual ??= words.textContent;
+  words.textContent = cause || words.dataset.usual;
+  notice.hidden = false;
 }
 
 document.querySelector("[aria-invalid=true]")?.focus();

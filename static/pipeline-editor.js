@@ -13,8 +13,8 @@ const removed = [];
 function inTurn(work) {
   requests = requests.then(work).then(
     () => (byId("request-failed").hidden = true),
-    () => {
-      byId("request-failed").hidden = false;
+    (error) => {
+      showFailure(error.cause);
       byId("pipeline-status").textContent = "";
     },
   );
@@ -24,8 +24,9 @@ async function ask(name, value = "") {
   const body = new URLSearchParams(new FormData(form));
   body.set(name, value);
   const response = await fetch(form.getAttribute("action"), { method: "POST", body });
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(form.id);
-  if (!fresh) throw new Error(`The server answered ${response.status}.`);
+  const answer = await response.text();
+  const fresh = new DOMParser().parseFromString(answer, "text/html").getElementById(form.id);
+  if (!fresh) throw new Error(`The server answered ${response.status}.`, { cause: causeIn(answer) });
   return fresh;
 }
 

@@ -17,7 +17,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.contrib.auth import get_user
 
-from webapp.access import RESEARCHERS, role_of
+from webapp.access import RESEARCHERS, allow, role_of
 from webapp.models import Chat, Run
 from webapp.queries.chat_changes import ChatWatch
 from webapp.watched_sessions import watched_sessions
@@ -36,6 +36,7 @@ class _PageConsumer(AsyncWebsocketConsumer):
     A dashboard adds a space, and how many steps each point of its charts stands for.
     """
 
+    allowed_roles: frozenset[str] = frozenset()  # Set by `allow`.
     _forwarding: asyncio.Task[None] | None = None
     _guarding: asyncio.Task[None] | None = None
     _width: int | None = None
@@ -110,9 +111,10 @@ class _PageConsumer(AsyncWebsocketConsumer):
         store = import_module(settings.SESSION_ENGINE).SessionStore
         request: Any = SimpleNamespace(session=store(self._session_key))
         user = get_user(request)
-        return role_of(user) in RESEARCHERS and self._exists_for(user)
+        return role_of(user) in self.allowed_roles and self._exists_for(user)
 
 
+@allow(RESEARCHERS)
 class RunConsumer(_PageConsumer):
     @cached_property
     def _run_id(self) -> int:
@@ -132,6 +134,7 @@ class RunConsumer(_PageConsumer):
         return Run.objects.filter(pk=self._run_id).exists()
 
 
+@allow(RESEARCHERS)
 class ChatConsumer(_PageConsumer):
     @cached_property
     def _chat_id(self) -> int:

@@ -1,6 +1,7 @@
 """Everything that an operator can configure. All of it comes from environment variables."""
 
 import contextlib
+import ipaddress
 import os
 import secrets
 import tempfile
@@ -25,6 +26,8 @@ class Environment(BaseSettings):
     stop_grace_seconds: float = Field(120, ge=0)
     max_interruptions: int = Field(3, ge=1)
     max_upload_mb: int = Field(1024, ge=1)
+    requests_per_minute: int = Field(6000, ge=0)
+    anonymous_requests_per_minute: int = Field(600, ge=0)
     allow_unsandboxed_code: bool = False
     worker_address: str = Field("", pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")
     cpu_devices: int = Field(1, ge=1, le=1024)
@@ -33,11 +36,12 @@ class Environment(BaseSettings):
     inference_gpu: str = ""
     inference_idle_seconds: float = Field(300, gt=0)
     webhook_url: str = Field("", pattern=r"^$|^https?://\S+$", repr=False)
-    artefact_url: str = Field("", pattern=r"^$|^[a-z][a-z0-9]*://\S+$")
-    allow_remote_code: bool = False
     oidc_issuer: str = Field("", pattern=r"^$|^https?://\S+$")
     oidc_client_id: str = ""
     oidc_client_secret: str = Field("", repr=False)
+    oidc_default_role: Literal["", "expert", "researcher"] = ""
+    trusted_proxies: Annotated[list[str], NoDecode] = ["127.0.0.1", "::1"]
+    hsts_seconds: int = Field(7 * 24 * 3600, ge=0)
     log_format: Literal["plain", "json"] = "plain"
     metrics_token: str = Field("", repr=False)
     debug: bool = False
@@ -47,10 +51,23 @@ class Environment(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
-    @field_validator("allowed_hosts", "visible_cpu_devices", mode="before")
+    @field_validator("allowed_hosts", "trusted_proxies", "visible_cpu_devices", mode="before")
     @classmethod
     def _split_list(cls, entries: Any) -> Any:
         return entries.replace(",", " ").split() if isinstance(entries, str) else entries
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _networks(cls, proxies: list[str]) -> list[str]:
+        # uvicorn would take a misspelt one for a name, and quietly trust nothing.
+        return proxies if proxies == ["*"] else [str(ipaddress.ip_network(each, strict=False)) for each in proxies]
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _given_with_the_issuer(cls, client_id: str, info: ValidationInfo) -> str:
+        if info.data.get("oidc_issuer") and not client_id:
+            raise ValueError("It is needed with GRADELOOP_OIDC_ISSUER")
+        return client_id
 
     @field_validator("visible_cpu_devices")
     @classmethod

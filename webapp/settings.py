@@ -6,7 +6,11 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
+from rewards.redaction import remember_secret
+from webapp.content_policy import PAGE_POLICY
 from webapp.env import Environment
+from webapp.https import https_settings
+from webapp.monitoring.logs import logging_configuration
 
 ENV = Environment()
 
@@ -16,11 +20,12 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 DEBUG = ENV.debug
 SECRET_KEY = ENV.signing_key()
+remember_secret(SECRET_KEY)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *ENV.allowed_hosts]
 if ENV.public_url:
     ALLOWED_HOSTS.append(urlsplit(ENV.public_url).hostname or "")
     CSRF_TRUSTED_ORIGINS = [ENV.public_url.rstrip("/")]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = ENV.public_url.startswith("https://")
+globals().update(https_settings(ENV))
 # Browsers share cookies between ports, so Django's usual names would clash with other apps on localhost.
 SESSION_COOKIE_NAME = "gradeloop_session"
 CSRF_COOKIE_NAME = "gradeloop_csrf"
@@ -38,8 +43,11 @@ INSTALLED_APPS = [
     "webapp",
 ]
 MIDDLEWARE = [
+    "webapp.https.SchemeMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
+    "webapp.monitoring.traffic.TrafficMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -48,8 +56,10 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "webapp.api.gate.TokenMiddleware",
+    "webapp.change_log.middleware.ChangeLogMiddleware",
     "webapp.access.AccessMiddleware",
 ]
+CONTENT_SECURITY_POLICY = PAGE_POLICY
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
     {
@@ -107,15 +117,5 @@ LOGOUT_REDIRECT_URL = "sign_in"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "jobs": {"level": "INFO"},
-        "django": {"handlers": [], "level": "ERROR"},
-        "httpx": {"level": "WARNING"},  # Below that it logs each address, and the webhook's is a credential.
-    },
-}
+LOGGING = logging_configuration(ENV.log_format)
+DEFAULT_EXCEPTION_REPORTER = "webapp.error_reports.RedactedReporter"

@@ -10,6 +10,7 @@ from rewards.refusals import Refusal, suggestion
 def run(arguments: argparse.Namespace) -> int:
     set_up()
     from webapp.actions.accounts import admin_without_password, issue_sign_in_link
+    from webapp.actions.changes import record_change
     from webapp.models import Role, User
 
     active = User.objects.filter(is_active=True).order_by("pk")
@@ -22,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise Refusal(
             f"There is no active account named “{arguments.username}”.{suggestion(arguments.username, names)}"
         )
+    record_change(None, "Made a sign-in link", user.username)
     print(sign_in_url(site_url(arguments.host, arguments.port), issue_sign_in_link(user)))
     return 0
 

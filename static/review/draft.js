@@ -90,7 +90,7 @@ export class Draft {
       return this.say("Draft saved");
     }
     this.say("Draft kept on this device");
-    if (!response || response.status >= 500) this.saveIn(5000);
+    if (!response || response.status === 429 || response.status >= 500) this.saveIn(5000);
   }
 
   say(words) {

@@ -112,7 +112,10 @@ document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
   if (task && detail.xhr.getResponseHeader("X-Kept")) task.draft?.forget();
 });
 for (const failure of ["htmx:sendError", "htmx:responseError", "htmx:timeout"]) {
-  document.addEventListener(failure, ({ target }) => target.querySelector(":scope[data-answers] [data-not-saved]")?.removeAttribute("hidden"));
+  document.addEventListener(failure, ({ target, detail }) => {
+    const notice = target.querySelector(":scope[data-answers] [data-not-saved]");
+    if (notice) showFailure(causeIn(detail.xhr?.responseText), notice);
+  });
 }
 
 for (const activity of ["keydown", "pointerdown", "scroll", "visibilitychange"]) {

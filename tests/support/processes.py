@@ -116,3 +116,11 @@ def wait_until_healthy(site):
             return response.status == 200
 
     wait_for(healthy)
+
+
+def serving(start, **environment):
+    """A web server on the test's database, and its address. `start` is the fixture."""
+    port = free_port()
+    server = start([GRADELOOP, "web", "--port", str(port)], on_test_database(**environment))
+    wait_until_healthy(f"http://127.0.0.1:{port}")
+    return server, f"http://127.0.0.1:{port}"

@@ -7,7 +7,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support import records
-from tests.support.processes import GRADELOOP, free_port, on_test_database, refreshed, wait_until_healthy
+from tests.support.processes import refreshed, serving
 from webapp.consumers import RunConsumer
 from webapp.models import Role, User
 
@@ -16,10 +16,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @pytest.fixture
 def watch(start, client):
-    port = free_port()
-    start([GRADELOOP, "web", "--port", str(port)], on_test_database())
-    site = f"http://127.0.0.1:{port}"
-    wait_until_healthy(site)
+    _, site = serving(start)
 
     def watch(run_id, role=Role.RESEARCHER, origin=site):
         headers = {}
@@ -27,7 +24,7 @@ def watch(start, client):
             client.force_login(User.objects.filter(role=role).first() or records.make_user(role, role))
             headers["Cookie"] = f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}"
         return connect(
-            f"ws://127.0.0.1:{port}/ws/runs/{run_id}/", origin=origin, additional_headers=headers, proxy=None
+            f"ws{site.removeprefix('http')}/ws/runs/{run_id}/", origin=origin, additional_headers=headers, proxy=None
         )
 
     return watch

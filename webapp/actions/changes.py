@@ -18,10 +18,16 @@ class Origin:
 
     via: Via
     address: str
+    user: User | None = None
     is_recorded: bool = False
 
 
 current_origin: ContextVar[Origin | None] = ContextVar("current_origin", default=None)
+
+
+def acting_user() -> User | None:
+    origin = current_origin.get()
+    return origin.user if origin else None
 
 
 def record_change(

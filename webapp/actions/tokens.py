@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from rewards.refusals import Refusal
+from webapp.actions.changes import acting_user, record_change
 from webapp.models import ApiToken, User
 from webapp.text import storable
 
@@ -34,6 +35,7 @@ def issue_token(user: User, name: str, days: int | None = None) -> str:
             user.tokens.create(name=name, token_hash=_hash(secret), ending=secret[-4:], expires_at=expires_at)
     except IntegrityError:
         raise Refusal(f"There is already a token called “{name}”. Choose another name, or revoke it.", "name") from None
+    record_change(acting_user(), "Made an API token", f"{name}, of {user.username}")
     return secret
 
 
@@ -55,6 +57,7 @@ def use_token(secret: str) -> User:
 
 def revoke_token(token: ApiToken) -> None:
     token.delete()
+    record_change(acting_user(), "Revoked an API token", f"{token.name}, of {token.user.username}")
 
 
 def _hash(secret: str) -> str:

@@ -6,7 +6,6 @@ from http import HTTPStatus
 from typing import Any, NoReturn
 
 import pydantic_core
-from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from django.utils.datastructures import MultiValueDict
@@ -16,6 +15,7 @@ from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 
 from rewards.refusals import Refusal
+from webapp.admission.sizes import form_limit
 from webapp.api import (
     account,
     comparisons,
@@ -34,7 +34,6 @@ from webapp.api import (
     workers,
 )
 from webapp.api.errors import error_response, refusal_of
-from webapp.api.gate import ROOT
 from webapp.text import storable
 
 _SUBJECTS = (
@@ -112,7 +111,5 @@ def _failed(_request: HttpRequest, error: HttpError) -> HttpResponse:
 
 
 @api.exception_handler(RequestDataTooBig)
-def _too_large(_request: HttpRequest, _error: RequestDataTooBig) -> HttpResponse:
-    limit = f"{(settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0) / 2**20:g} MB"
-    message = f"A body may hold {limit}, apart from files. Send a large dataset as a file, to {ROOT}dataset-imports."
-    return error_response(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+def _too_large(request: HttpRequest, _error: RequestDataTooBig) -> HttpResponse:
+    return error_response(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, form_limit(request.path_info).message)

@@ -6,6 +6,7 @@ from webapp import urls as pages
 from webapp.access import SIGNED_IN, allow
 from webapp.api.gate import ROOT
 from webapp.api.root import api
+from webapp.views.bad_requests import bad_request
 
 _routes, _app_name, _namespace = api.urls
 # One route can have several operations, so each checks a rule of its own as well.
@@ -15,3 +16,4 @@ for route in _routes:
 
 # With the pages' routes, which an operation may link to.
 urlpatterns = [path(ROOT.lstrip("/"), (_routes, _app_name, _namespace)), *pages.urlpatterns]
+handler400 = bad_request

@@ -1,11 +1,13 @@
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.contrib.auth import forms as auth_forms
 from django.contrib.auth import password_validation
 from django.contrib.auth.validators import UnicodeUsernameValidator
-from django.http import QueryDict
+from django.http import HttpRequest, QueryDict
 
+from webapp.actions.password_tries import Throttled, counted_try
+from webapp.addresses import client_address
 from webapp.forms.base import Form
 from webapp.models import Role, User
 
@@ -19,6 +21,17 @@ class SignInForm(auth_forms.AuthenticationForm):
     error_messages = auth_forms.AuthenticationForm.error_messages | {
         "invalid_login": "That username and password do not match an account."
     }
+    is_throttled = False
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return self.cleaned_data
+        try:
+            with counted_try(self.cleaned_data["username"], client_address(cast("HttpRequest", self.request))):
+                return super().clean()
+        except Throttled as refusal:
+            self.is_throttled = True
+            raise forms.ValidationError(refusal.message) from None
 
 
 class NewPasswordForm(Form):
@@ -52,9 +65,9 @@ class PasswordForm(NewPasswordForm):
 
     current = _password("Current password", "current-password")
 
-    def __init__(self, user: User, data: QueryDict | None, *, knows_current: bool) -> None:
+    def __init__(self, user: User, data: QueryDict | None, *, knows_current: bool, address: str = "") -> None:
         super().__init__(data)
-        self._user = user
+        self._user, self._address = user, address
         if not knows_current:
             del self.fields["current"]
 
@@ -62,8 +75,12 @@ class PasswordForm(NewPasswordForm):
         return self._user
 
     def clean_current(self) -> Any:
-        if not self._user.check_password(self.cleaned_data["current"]):
-            raise forms.ValidationError("That is not your current password.")
+        try:
+            with counted_try(self._user.username, self._address):
+                if not self._user.check_password(self.cleaned_data["current"]):
+                    raise forms.ValidationError("That is not your current password.")
+        except Throttled as refusal:
+            raise forms.ValidationError(refusal.message) from None
         return self.cleaned_data["current"]
 
 

@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name_hash", models.CharField(db_index=True, max_length=64)),
-                ("source", models.CharField(db_index=True, help_text="An address, or a known browser.", max_length=64)),
+                ("source", models.CharField(db_index=True, help_text="The network that it came from.", max_length=64)),
                 ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
         ),

@@ -1,9 +1,10 @@
-from webapp.models.accounts import Invitation, Role, SignInLink, User
+from webapp.models.accounts import Identity, Invitation, PasswordTry, ResetLink, Role, SignInLink, User
 from webapp.models.alerts import Alert, AlertState, Audit, AuditSource, StepTally
 from webapp.models.announcements import Announcement, AnnouncementState
 from webapp.models.assignments import Assignment, AssignmentState
 from webapp.models.blind_tests import BlindTest
 from webapp.models.cases import SavedCase
+from webapp.models.changes import Change, Via
 from webapp.models.chart_summaries import ChartSummary
 from webapp.models.chats import Chat, ChatReply, ChatSettings, ChatTurn, ReplyEnding
 from webapp.models.datasets import Dataset, DatasetVersion, Upload
@@ -40,6 +41,7 @@ __all__ = [
     "Audit",
     "AuditSource",
     "BlindTest",
+    "Change",
     "ChartSummary",
     "Chat",
     "ChatReply",
@@ -62,6 +64,7 @@ __all__ = [
     "HeldOutScore",
     "HubPush",
     "IdempotencyKey",
+    "Identity",
     "Invitation",
     "Item",
     "ItemEmbedding",
@@ -70,6 +73,7 @@ __all__ = [
     "LabelKind",
     "LabelUpload",
     "Outcome",
+    "PasswordTry",
     "Pipeline",
     "PipelineInput",
     "PipelineState",
@@ -80,6 +84,7 @@ __all__ = [
     "Replay",
     "Reply",
     "ReplyEnding",
+    "ResetLink",
     "Reward",
     "RewardSwitch",
     "RewardVersion",
@@ -104,5 +109,6 @@ __all__ = [
     "Sweep",
     "Upload",
     "User",
+    "Via",
     "Worker",
 ]

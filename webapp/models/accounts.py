@@ -87,7 +87,7 @@ class PasswordTry(models.Model):
     """A password that was wrong, or is being checked. The name is hashed, as people type passwords there too."""
 
     name_hash = models.CharField(max_length=64, db_index=True)
-    source = models.CharField(max_length=64, db_index=True, help_text="An address, or a known browser.")
+    source = models.CharField(max_length=64, db_index=True, help_text="The network that it came from.")
     at = models.DateTimeField(default=timezone.now, db_index=True)
 
     def __str__(self) -> str:

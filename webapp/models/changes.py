@@ -52,3 +52,18 @@ class Change(models.Model):
 
     def delete(self, *_: Any, **__: Any) -> NoReturn:
         _refuse()
+
+    @property
+    def told_details(self) -> list[str]:
+        return [
+            f"{name}: {_told(value['before'])} → {_told(value['after'])}"
+            if isinstance(value, dict)
+            else f"{name}: {_told(value)}"
+            for name, value in sorted(self.details.items())
+        ]
+
+
+def _told(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value in (None, "") else str(value)

@@ -13,6 +13,7 @@ from webapp.urls import (
     judges,
     labels,
     methods,
+    monitoring,
     pipeline_editor,
     pipelines,
     playground,
@@ -53,7 +54,9 @@ _SUBJECTS = (
     exports,
     evidence,
     workers,
+    monitoring,
     api,
 )
 
 urlpatterns = [route for subject in _SUBJECTS for route in subject.urlpatterns]
+handler400 = "webapp.views.bad_requests.bad_request"

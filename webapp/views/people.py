@@ -1,6 +1,5 @@
 """Admins' view of accounts and invitations."""
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,6 +10,7 @@ from django.views.decorators.http import require_POST
 from rewards.refusals import Refusal
 from webapp.access import ADMINS, SignedInRequest, allow
 from webapp.actions import accounts
+from webapp.addresses import public_link
 from webapp.forms.accounts import AccessForm, InviteForm
 from webapp.models import Invitation, Role, User
 
@@ -23,12 +23,30 @@ def people(request: SignedInRequest) -> HttpResponse:
     form = InviteForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         path = reverse("join", args=[accounts.invite(request.user, **form.cleaned_data)])
-        public_url = settings.ENV.public_url.rstrip("/")
-        request.session[_NEW_LINK] = public_url + path if public_url else request.build_absolute_uri(path)
+        request.session[_NEW_LINK] = public_link(request, path)
         return redirect("people")  # So that a reload does not make a second invitation.
+    return _page(request, form, link=request.session.pop(_NEW_LINK, None))
+
+
+@allow(ADMINS)
+@require_POST
+@never_cache
+def make_reset_link(request: SignedInRequest, user_id: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=user_id)
+    try:
+        path = reverse("reset_password", args=[accounts.issue_reset_link(request.user, person)])
+    except Refusal as refusal:
+        messages.error(request, refusal.message)
+        return redirect("people")
+    # With no redirect, which would need the link in the stored session. A reload replaces it.
+    return _page(request, InviteForm(), link=public_link(request, path), reset_for=person)
+
+
+def _page(request: SignedInRequest, form: InviteForm, link: str | None, reset_for: User | None = None) -> HttpResponse:
     context = {
         "form": form,
-        "link": request.session.pop(_NEW_LINK, None),
+        "link": link,
+        "reset_for": reset_for,
         "people": User.objects.all(),
         "roles": Role.choices,
         "invitations": accounts.open_invitations().order_by("-pk"),

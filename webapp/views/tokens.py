@@ -1,14 +1,16 @@
 """Revoking API tokens, admins' list of them, and the API's reference page."""
 
+from csp.decorators import csp_update
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from webapp.access import ADMINS, SIGNED_IN, SignedInRequest, allow
 from webapp.actions.tokens import revoke_token
+from webapp.content_policy import API_REFERENCE_ADDITIONS
 from webapp.models import ApiToken
 
 _TOKENS_A_PAGE = 50
@@ -37,7 +39,8 @@ def revoke_anyones(request: SignedInRequest, pk: int) -> HttpResponse:
 
 
 @allow(SIGNED_IN)
-def reference(request: SignedInRequest) -> HttpResponse:
+@csp_update(API_REFERENCE_ADDITIONS)
+def reference(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/api_reference.html")
 
 

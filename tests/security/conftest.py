@@ -1,1 +1,0 @@
-from tests.support.chromium import browser_faults, page  # noqa: F401

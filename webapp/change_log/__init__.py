@@ -1,0 +1,1 @@
+"""Notes in the audit log each request that changed something."""
