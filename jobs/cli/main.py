@@ -63,6 +63,12 @@ def _parser() -> _Parser:
     _add_address(_command(commands, "web", "web", "start only the web server"))
     _command(commands, "worker", "worker", "start only a worker")
 
+    backup = _command(commands, "backup", "backup", "write the database and all artefacts to one file")
+    backup.add_argument("file", type=Path, metavar="FILE", help="a new zip file, or a folder to put a dated one in")
+    restore = _command(commands, "restore", "restore", "fill an empty installation from a backup, on either stack")
+    restore.add_argument("file", type=Path, metavar="FILE")
+    restore.add_argument("--check", action="store_true", help="only check that the file is whole")
+
     link = _command(commands, "sign-in-link", "sign_in_link", "print a one-time sign-in link for someone")
     link.add_argument("username", nargs="?", help="default: the first admin")
     _add_address(link)

@@ -4,11 +4,12 @@ import contextlib
 import fcntl
 import os
 import sys
+from collections.abc import Iterator
 
 import django
 from django.conf import settings
 from django.core.management import call_command
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from pydantic import ValidationError
 
 from rewards.refusals import Refusal
@@ -20,23 +21,48 @@ _EXAMPLES = {
     "GRADELOOP_PUBLIC_URL": "https://gradeloop.example.org",
     "GRADELOOP_WORKER_ADDRESS": "10.0.0.5 or gpu-1.example.org, with no port",
     "GRADELOOP_WEBHOOK_URL": "https://hooks.slack.com/services/T000/B000/XXXX",
+    "GRADELOOP_OIDC_ISSUER": "https://accounts.example.org",
 }
+_MIGRATION_LOCK = int.from_bytes(b"gradeloo")  # Any number that nothing else in the database uses.
 
 
 def set_up() -> None:
     """Load the settings and migrate the database."""
+    load_settings()
+    with turn_to_migrate():
+        migrate()
+
+
+def load_settings() -> None:
     _check_environment()
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
     django.setup()
-    # Commands that start together take turns.
-    with (settings.ENV.home / "migrate.lock").open("w") as lock:
+
+
+def migrate() -> None:
+    call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+@contextlib.contextmanager
+def turn_to_migrate() -> Iterator[None]:
+    """Commands that start together take turns, on one host or several."""
+    with (settings.ENV.home / "migrate.lock").open("w") as lock, using_database(), contextlib.ExitStack() as held:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        except OperationalError as error:
-            cause = str(error).strip().partition("\n")[0]
-            where = "that DATABASE_URL names" if settings.ENV.database_url else f"in {settings.ENV.home}"
-            raise Refusal(f"The database {where} cannot be used: {cause}") from None
+        if connection.vendor == "postgresql":
+            # A connection of its own, so that closing it frees the lock whatever state the other is in.
+            holder = held.enter_context(contextlib.closing(connection.copy()))
+            holder.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        yield
+
+
+@contextlib.contextmanager
+def using_database() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        cause = str(error).strip().partition("\n")[0]
+        where = "that DATABASE_URL names" if settings.ENV.database_url else f"in {settings.ENV.home}"
+        raise Refusal(f"The database {where} cannot be used: {cause}") from None
 
 
 def say(message: str) -> None:
