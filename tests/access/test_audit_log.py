@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from tests.support import records, review
@@ -9,7 +10,7 @@ from tests.support.examples import VARIED_TERMS
 from tests.support.exports import save_checkpoints
 from webapp.api.root import api
 from webapp.change_log.wording import API_WORDS, UNLOGGED, WORDS
-from webapp.models import Change, Role, User
+from webapp.models import Change, Reward, Role, User
 from webapp.urls import urlpatterns
 
 # A change is noted once it is committed.
@@ -37,6 +38,11 @@ def test_a_page_notes_who_changed_what_and_from_where(researcher):
     assert (first.via, first.address, first.link) == ("page", "192.0.2.7", f"/runs/{run.pk}/")
 
 
+def test_what_a_form_makes_is_named(researcher):
+    researcher.post("/rewards/import/", {"file": SimpleUploadedFile("brief.toml", b'[[terms]]\nkind = "exact_match"')})
+    assert lines() == [("researcher", "Imported a reward", Reward.objects.get().name)]
+
+
 def test_what_is_refused_or_only_read_is_not_noted(researcher):
     run = records.make_run()
     expert = Client()
@@ -51,8 +57,9 @@ def test_what_is_refused_or_only_read_is_not_noted(researcher):
 
 def test_the_api_is_noted_like_the_pages():
     script = Api.of()
+    Reward.objects.create(name="With no version, so that rewards and versions have different ids")
     made = script.create("/rewards", {"name": "Brief", "spec": {"terms": VARIED_TERMS}})
-    script.create(f"/rewards/{made['id']}/versions", {"spec": {"terms": VARIED_TERMS[:1]}})
+    script.create(f"/rewards/{made['reward_id']}/versions", {"spec": {"terms": VARIED_TERMS[:1]}})
     script.refused("POST", "/rewards", {"name": "Broken", "spec": {"terms": [{"kind": "absent"}]}})
     run = save_checkpoints(records.claimed(records.make_run(name="Kept")), 1)
     script.call("PATCH", f"/runs/{run.pk}/checkpoints/1", {"pinned": True})

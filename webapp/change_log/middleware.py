@@ -82,5 +82,7 @@ def _record(
 def _made_by(request: HttpRequest, response: HttpResponseBase) -> Subject | None:
     if response.status_code == 201 and request.path_info.startswith(ROOT):
         made = json.loads(getattr(response, "content", b"{}"))
-        return subject_at(f"{request.path_info}/{made.get('id')}")
+        # A new dataset, rubric or reward answers with its first version, whose own id is another.
+        kind = request.path_info.removeprefix(ROOT).removesuffix("s")
+        return subject_at(f"{request.path_info}/{made.get(f'{kind}_id', made.get('id'))}")
     return subject_at(urlsplit(response.get("Location") or response.get("HX-Redirect") or "").path)
