@@ -1,13 +1,13 @@
 import re
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from tests.support import records, review
 from tests.support.api import Api
 from tests.support.examples import VARIED_TERMS
 from tests.support.exports import save_checkpoints
+from tests.support.pages import form_values
 from webapp.api.root import api
 from webapp.change_log.wording import API_WORDS, UNLOGGED, WORDS
 from webapp.models import Change, Reward, Role, User
@@ -38,9 +38,11 @@ def test_a_page_notes_who_changed_what_and_from_where(researcher):
     assert (first.via, first.address, first.link) == ("page", "192.0.2.7", f"/runs/{run.pk}/")
 
 
-def test_what_a_form_makes_is_named(researcher):
-    researcher.post("/rewards/import/", {"file": SimpleUploadedFile("brief.toml", b'[[terms]]\nkind = "exact_match"')})
-    assert lines() == [("researcher", "Imported a reward", Reward.objects.get().name)]
+def test_what_a_form_makes_is_named(admin):
+    form = form_values(admin.get("/judges/new/")) | {"name": "Big", "url": "http://127.0.0.1:9/v1", "model": "one"}
+    admin.post("/judges/new/", form)
+    admin.post(Change.objects.get().link, form | {"model": "two"})
+    assert lines() == [("boss", "Registered a judge", "Big"), ("boss", "Edited a judge", "Big", "model: one → two")]
 
 
 def test_what_is_refused_or_only_read_is_not_noted(researcher):

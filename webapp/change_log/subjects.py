@@ -43,7 +43,17 @@ def subject_at(path: str) -> Subject | None:
     if not (found := _PATH.match(path)):
         return None
     model, fields = _KINDS[found[1]]
-    row: Any = model._default_manager.filter(pk=found[2]).first()
+    return _subject(model._default_manager.filter(pk=found[2]).first(), fields)
+
+
+def newest_subject(tables: list[str], maker: User | None) -> Subject | None:
+    """What they have just made, in the first of these tables that holds subjects."""
+    models = {model._meta.db_table: model for model, _ in _KINDS.values() if model is not User}
+    model = next((models[table] for table in tables if table in models), None)
+    return _subject(model._default_manager.filter(created_by=maker).order_by("pk").last(), ()) if model else None
+
+
+def _subject(row: Any, fields: tuple[str, ...]) -> Subject | None:
     if row is None:
         return None
     facts = {_LABELS.get(name, name.replace("_", " ")): getattr(row, name) for name in fields}

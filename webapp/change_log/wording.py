@@ -30,7 +30,6 @@ WORDS = {
     "new_judge": "Registered a judge",
     "judge": "Edited a judge",
     "new_reward": "Made a reward",
-    "import_reward": "Imported a reward",
     "edit_reward": "Edited a reward",
     "launch": "Launched a run",
     "clone_run": "Cloned a run",
