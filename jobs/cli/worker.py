@@ -6,6 +6,7 @@ from celery.signals import setup_logging
 
 from jobs.cli.service_log import with_service_log
 from jobs.cli.startup import set_up
+from jobs.idle_transactions import end_idle_transactions
 from webapp.monitoring.logs import activity
 
 # Beyond those that errands can hold, so that a message never waits behind them.
@@ -15,6 +16,7 @@ _SPARE_THREADS = 2
 @with_service_log
 def run(_arguments: argparse.Namespace) -> int:
     set_up()
+    end_idle_transactions()
     from jobs import errands, tasks  # noqa: F401 - registers the tasks
     from webapp.celery import app
 

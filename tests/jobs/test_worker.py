@@ -4,7 +4,7 @@ import resource
 import signal
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 
 from tests.support.processes import GRADELOOP, on_test_database, refreshed, wait_for
 from tests.support.records import make_run
@@ -31,6 +31,12 @@ def reaches(run, state):
 def passes_step(run, step):
     wait_for(lambda: refreshed(run).step > step or run.has_ended)
     assert run.step > step, run.reason
+
+
+def someone_waits_for_a_lock():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
+        return cursor.fetchone()
 
 
 def outcomes(run):
@@ -88,8 +94,10 @@ def test_a_killed_engine_goes_on_from_its_checkpoint(start_worker, tiny_model):
 def test_another_worker_takes_over_from_one_that_goes_quiet(start_worker, tiny_model, fault):
     run, first = make_run(tiny_model, **LONG), start_worker(**SHORT_LEASE)
     passes_step(run, 7)
-    with transaction.atomic():  # Frozen in the middle of a write, it would keep everyone else from writing.
+    with transaction.atomic():  # Frozen in the middle of a write to SQLite, it would keep everyone else from writing.
         Run.objects.select_for_update().get(pk=run.pk)
+        if connection.vendor == "postgresql":  # Here it gets the run's lock as it freezes, and must lose it again.
+            wait_for(someone_waits_for_a_lock)
         first.process.send_signal(fault)
     wait_for(lambda: not first.find("workers.engine"))
 
