@@ -14,6 +14,7 @@ from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say
 from jobs.errands import run_errands
 from rewards.refusals import Refusal
+from webapp.actions.alerts import check_due_audits
 from webapp.actions.queues import add_more, create_queue
 from webapp.actions.repairs import start_repair
 from webapp.actions.runs import resume_run
@@ -93,6 +94,7 @@ class Loop:
             while self._queue and not done.wait(_POLL_SECONDS):
                 with self._labelling:
                     oracle.label_open_items(self._queue)
+                    check_due_audits()  # As a worker would. The checks that follow steps are spaced far apart.
             connection.close()
 
         thread = threading.Thread(target=label, daemon=True)
