@@ -1,7 +1,6 @@
 """A run's folder: all that the engine reads and writes, so that a run can be replayed with no database."""
 
 import fcntl
-import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from rewards.refusals import Refusal
 from rewards.spec import RewardSpec
 from workers.commands import COMMANDS, Command
+from workers.durable import flush_draft, move_into_place
 from workers.events import EVENTS, Event, Switched
 from workers.journal import Journal
 from workers.spec import RunSpec
@@ -66,7 +66,7 @@ class RunFolder:
         link_or_copy(train, self.train_path)
         if held_out is not None:
             link_or_copy(held_out, self.held_out_path)
-        self._job_path.write_text(job.model_dump_json(indent=2), "utf-8")
+        _replace(self._job_path, job.model_dump_json(indent=2))
 
     def job(self) -> Job:
         return Job.model_validate_json(self._job_path.read_bytes())
@@ -197,12 +197,10 @@ class RunFolder:
     def publish_checkpoint(self, written: Path, state: CheckpointState, keep: int) -> None:
         """Move a written checkpoint into place in one rename, so that none is ever half there."""
         (written / _STATE_FILE).write_text(state.model_dump_json(), "utf-8")
-        for file in _files_in(written):
-            with file.open("rb") as content:
-                os.fsync(content.fileno())
+        flush_draft(written)
         target = self.checkpoint_path(state.step)
         target.parent.mkdir(exist_ok=True)
-        written.rename(target)
+        move_into_place(written, target)
         self.prune(keep)
 
     def prune(self, keep: int) -> None:
@@ -261,11 +259,9 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _replace(path: Path, text: str) -> None:
     draft = path.with_name(f"{path.name}.draft")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    draft.write_text(text, "utf-8")
+    flush_draft(draft)
+    move_into_place(draft, path)
 
 
 def link_or_copy(source: Path, target: Path) -> None:

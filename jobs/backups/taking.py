@@ -1,6 +1,5 @@
 """Writes a backup while the server and its runs go on. It changes nothing, so it can precede an upgrade."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +22,7 @@ from webapp.queries.tables import (
     tables_after,
     unknown_among,
 )
+from workers.durable import flush_draft, move_into_place
 
 
 def take_backup(target: Path, say: Callable[[str], None]) -> Manifest:
@@ -71,7 +71,7 @@ def _new_zip(target: Path) -> Iterator[ZipFile]:
             with ZipFile(draft, "w") as archive:
                 yield archive
             draft.flush()
-            os.fsync(draft.fileno())
-            Path(draft.name).rename(target)
+            flush_draft(Path(draft.name))
+            move_into_place(Path(draft.name), target)
         finally:
             Path(draft.name).unlink(missing_ok=True)

@@ -19,6 +19,7 @@ from webapp.models import Dataset, DatasetVersion, Split, User
 from webapp.queries.names import free_name
 from webapp.stored.rejected import RejectedWriter
 from webapp.text import storable
+from workers.durable import flush_draft, move_into_place
 from workers.examples import ExampleFile, write_offsets
 
 _REJECTED_NAMED = 10
@@ -77,7 +78,8 @@ def store_version(
         if version.rejected:
             write_offsets(rejected_path)
             for path in Path(name).glob("rejected.*"):
-                path.replace(version.rejected_path.with_suffix(path.suffix))
+                flush_draft(path)
+                move_into_place(path, version.rejected_path.with_suffix(path.suffix))
         _publish(folder, root / written.digest)
     return version
 
@@ -102,8 +104,9 @@ def store_examples(examples: Iterable[Placed], source_name: str, provenance: dic
 
 
 def _publish(draft: Path, target: Path) -> None:
+    flush_draft(draft)
     try:
-        draft.rename(target)
+        move_into_place(draft, target)
     except OSError:
         if not target.is_dir():
             raise

@@ -14,6 +14,7 @@ from webapp.actions.errands import cancel_errand, start_errand, update_errand
 from webapp.models import Errand, Export, ExportForm, HubPush, Run, User
 from webapp.queries.exports import forms_offered
 from webapp.run_checks import require_weights
+from workers.durable import move_into_place
 from workers.exporting import ExportContents, Pushed
 
 
@@ -54,7 +55,7 @@ def finish_export(errand: Errand, draft: Path, contents: ExportContents) -> None
     export.contents, export.finished_at = contents.model_dump(), timezone.now()
     export.save()
     shutil.rmtree(export.path, ignore_errors=True)  # A worker may have died between the rename and the commit.
-    draft.rename(export.path)
+    move_into_place(draft, export.path)
     transaction.on_commit(lambda: hold_of(export).unlink(missing_ok=True))
 
 

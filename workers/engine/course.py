@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import math
-import os
 import shutil
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,6 +15,7 @@ from rewards.judges.spec import ENDPOINT_SETTINGS, Judge
 from rewards.spec import RewardSpec
 from workers import evaluation
 from workers.commands import Stop
+from workers.durable import flush_draft, move_into_place
 from workers.engine.spending import BudgetSpent, Spending
 from workers.events import Acknowledged, Activity, BestChanged, CheckpointSaved, Evaluated, Event, StepDone
 from workers.examples import Subset
@@ -93,12 +93,9 @@ class Course(ABC):
         self._events.append(Activity(text="Joining the adapter with the one that it was trained on"))
         draft = self._folder.scratch_path(self._number) / "model"
         write_standalone(chain, draft)
-        for file in draft.rglob("*"):
-            if file.is_file():
-                with file.open("rb") as content:
-                    os.fsync(content.fileno())
+        flush_draft(draft)
         self._check_not_replaced()
-        draft.rename(self._folder.model_path)
+        move_into_place(draft, self._folder.model_path)
 
     def heed_commands(self) -> None:
         self._check_not_replaced()

@@ -1,7 +1,6 @@
 """Writes a checkpoint as files for plain transformers, PEFT and vLLM. Only what loading needs is taken from it."""
 
 import json
-import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from peft.utils import SAFETENSORS_WEIGHTS_NAME
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, GenerationConfig, PreTrainedModel
 
+from workers.durable import flush_draft
 from workers.engine.chat import Chat
 from workers.engine.classifier_loading import load_classifier
 from workers.engine.loading import load_lineage, load_outline, loading_options
@@ -59,9 +59,7 @@ def write_export(order: ExportOrder, report: Report) -> ExportContents:
         )
     for name in ("config.json", "tokenizer_config.json"):
         _tidy(target / name, generates=not is_reward)
-    for file in filter(Path.is_file, target.rglob("*")):
-        with file.open("rb") as content:
-            os.fsync(content.fileno())
+    flush_draft(target)
     return contents
 
 

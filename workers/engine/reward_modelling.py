@@ -1,7 +1,6 @@
 """A Bradley-Terry reward model, on TRL's reward trainer. Text reaches it by the reward term's own code."""
 
 import logging
-import os
 import random
 import time
 from collections.abc import Iterable, Sequence
@@ -19,6 +18,7 @@ from trl import RewardConfig, RewardTrainer
 from rewards.local_models.classifying import encoded
 from rewards.local_models.loading import Loaded
 from rewards.types import Completion, Example
+from workers.durable import flush_draft, move_into_place
 from workers.engine.arguments import lora_config, training_arguments
 from workers.engine.batching import Row, Totals
 from workers.engine.classifier_loading import load_classifier
@@ -83,11 +83,9 @@ class RewardModelAttempt(OfflineAttempt):
             self._events.append(Activity(text="Saving the reward model"))
             draft = self._folder.scratch_path(self._number) / "model"
             self.trainer.write_classifier(draft, self._last_saved() if self.trainer.shards else None)
-            for file in filter(Path.is_file, draft.rglob("*")):
-                with file.open("rb") as content:
-                    os.fsync(content.fileno())
+            flush_draft(draft)
             self._check_not_replaced()
-            draft.rename(self._folder.model_path)
+            move_into_place(draft, self._folder.model_path)
 
     def _last_saved(self) -> Any:
         checkpoint = self._folder.checkpoint_path(self._step)
