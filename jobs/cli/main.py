@@ -63,6 +63,7 @@ def _parser() -> _Parser:
     _add_address(_command(commands, "web", "web", "start only the web server"))
     _command(commands, "worker", "worker", "start only a worker")
 
+    _add_examination(_command(commands, "doctor", "doctor", "check this installation, and say what to mend"))
     backup = _command(commands, "backup", "backup", "write the database and all artefacts to one file")
     backup.add_argument("file", type=Path, metavar="FILE", help="a new zip file, or a folder to put a dated one in")
     restore = _command(commands, "restore", "restore", "fill an empty installation from a backup, on either stack")
@@ -115,6 +116,12 @@ def _add_methods(methods: Any) -> None:
     trial.add_argument("id", metavar="ID", help="as `gradeloop methods list` gives it")
     trial.add_argument("--model", metavar="MODEL", help="a hub name or a folder to train instead of the example's")
     trial.add_argument("--judge-model", metavar="MODEL", help="a local model to judge with instead of the example's")
+
+
+def _add_examination(command: argparse.ArgumentParser) -> None:
+    command.add_argument("checks", nargs="*", metavar="CHECK", help="only these, such as `database`")
+    command.add_argument("--json", action="store_true", help="print a JSON line a finding")
+    command.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="default: %(default)s")
 
 
 def _port(text: str) -> int:

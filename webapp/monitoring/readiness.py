@@ -41,7 +41,7 @@ def try_writing(folder: Path) -> None:
         file.write(bytes(4096))
 
 
-def _ping_broker() -> None:
+def ping_broker() -> None:
     if settings.ENV.broker_url:
         ping_redis(settings.ENV.broker_url)
     else:
@@ -81,7 +81,7 @@ class _Check:
 _CHECKS = (
     _Check("database", ping_database, "not answering"),
     _Check("migrations", _compare_migrations, "unknown"),
-    _Check("broker", _ping_broker, "not answering"),
+    _Check("broker", ping_broker, "not answering"),
     _Check("home", lambda: try_writing(settings.ENV.home), "not writable"),
 )
 

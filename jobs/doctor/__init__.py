@@ -1,0 +1,1 @@
+"""What `gradeloop doctor` examines. No check migrates the database or changes what users stored."""

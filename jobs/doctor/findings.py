@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault stops work or has lost some. A warning may be just what the operator meant."""
+
+    state: Literal["ok", "warning", "fault", "skipped"]
+    message: str
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
