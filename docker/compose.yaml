@@ -79,7 +79,7 @@ services:
       start_period: 5m
 
   valkey:
-    image: valkey/valkey:8
+    image: valkey/valkey:9
     restart: unless-stopped
     # A message only wakes a worker, so none needs saving.
     command: [valkey-server, --save, "", --protected-mode, "no"]
