@@ -1,11 +1,9 @@
 """Whether the database's tables are those that this version expects. It only reads."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
-from django.db import connection
-from django.db.migrations.loader import MigrationLoader
-from django.db.migrations.recorder import MigrationRecorder
+from webapp.queries.tables import Migration, applied_migrations, shipped_migrations, unknown_among
 
 
 @dataclass(frozen=True)
@@ -16,15 +14,10 @@ class Schema:
 
 
 def schema() -> Schema:
-    applied = set(MigrationRecorder(connection).applied_migrations())
-    later = {(app, name) for app, name in applied - _shipped() if app == "webapp"}
-    return Schema(_names(_shipped() - applied), _names(later), is_empty=not applied)
+    applied = applied_migrations()
+    later = [(app, name) for app, name in unknown_among(applied) if app == "webapp"]
+    return Schema(_names(shipped_migrations().difference(applied)), _names(later), is_empty=not applied)
 
 
-@cache
-def _shipped() -> frozenset[tuple[str, str]]:
-    return frozenset(MigrationLoader(None).graph.nodes)
-
-
-def _names(migrations: frozenset[tuple[str, str]] | set[tuple[str, str]]) -> list[str]:
+def _names(migrations: Iterable[Migration]) -> list[str]:
     return [f"{app}.{name}" for app, name in sorted(migrations)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from django.db import connection
@@ -21,12 +22,17 @@ def applied_migrations() -> list[Migration]:
     return sorted(MigrationRecorder(connection).applied_migrations())
 
 
+@cache
+def shipped_migrations() -> frozenset[Migration]:
+    return frozenset(MigrationLoader(None).graph.nodes)
+
+
 def unknown_among(migrations: Collection[Migration]) -> list[Migration]:
-    return sorted(set(migrations) - set(MigrationLoader(None).graph.nodes))
+    return sorted(set(migrations) - shipped_migrations())
 
 
 def is_up_to_date(migrations: Collection[Migration]) -> bool:
-    return set(MigrationLoader(None).graph.nodes) == set(migrations)
+    return shipped_migrations() == set(migrations)
 
 
 def tables_after(migrations: Collection[Migration], *, derived_too: bool = False) -> dict[str, type[Model]]:
