@@ -10,6 +10,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from rewards.judges.cache import JUDGE_CACHE
+
 _LISTED = 25
 _PARTS_OF_A_RUN = {"checkpoints": "checkpoints", "model": "checkpoints", "trace": "traces"}
 _FOLDERS = {"datasets": "Datasets", "exports": "Exports", "models": "Models", "uploads": "Uploads"}
@@ -79,7 +81,7 @@ def survey_disk(home: Path, exported: Mapping[str, int], report: Callable[[str, 
         areas=[(name, size) for name, size in areas.most_common() if size],
         caches=[
             ("Models from Hugging Face", HF_HUB_CACHE, size_of(Path(HF_HUB_CACHE), seen)),
-            ("Judges' replies", str(home / "judge-cache.sqlite3"), judged),
+            ("Judges' replies", str(home / JUDGE_CACHE), judged),
         ],
         runs=heapq.nlargest(_LISTED, runs, key=lambda run: run[1].total),
         datasets=Counter(datasets).most_common(_LISTED),

@@ -8,7 +8,8 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from jobs.backups.archive import Reader
-from jobs.backups.snapshot import JUDGE_CACHE, files_in, working_folder
+from jobs.backups.snapshot import files_in, working_folder
+from rewards.judges.cache import JUDGE_CACHE
 from rewards.refusals import Refusal
 from webapp.actions.restoring import load_table, make_room, rebuild_schema, refuse_used_database
 from webapp.queries.tables import unknown_among

@@ -10,10 +10,10 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rewards.judges.cache import JUDGE_CACHE
 from rewards.refusals import Refusal
 from workers.folder import RunFolder
 
-JUDGE_CACHE = "judge-cache.sqlite3"
 WORKING_FOLDER = ".backup"
 TRIES = 5
 # The database is stored as rows, and the rest lasts only while a process does.

@@ -13,6 +13,7 @@ from rewards.judges.types import Reply
 
 logger = logging.getLogger(__name__)
 
+JUDGE_CACHE = "judge-cache.sqlite3"
 MAX_BYTES = 256 * 2**20
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL, used REAL NOT NULL);
@@ -28,7 +29,7 @@ _DROP_STALEST = """
 
 
 def cache_path() -> Path:
-    return Path(os.environ.get("GRADELOOP_HOME") or "~/.gradeloop").expanduser() / "judge-cache.sqlite3"
+    return Path(os.environ.get("GRADELOOP_HOME") or "~/.gradeloop").expanduser() / JUDGE_CACHE
 
 
 def recall(keys: Collection[bytes]) -> dict[bytes, Reply]:
