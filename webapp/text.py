@@ -1,4 +1,4 @@
-"""Text that every database and file can hold."""
+"""Text that every database and file can hold, and counts in words."""
 
 import re
 from typing import Any
@@ -15,3 +15,7 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
     return value
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

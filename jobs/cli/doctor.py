@@ -3,8 +3,8 @@ import json
 from dataclasses import asdict
 
 from jobs.cli.startup import load_settings
-from jobs.doctor.findings import counted
 from rewards.refusals import Refusal
+from webapp.text import counted
 
 _LONGEST_WAIT_SECONDS = 24 * 3600
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from jobs.doctor.findings import Finding, counted
+from jobs.doctor.findings import Finding
 from webapp.models import Checkpoint, DatasetVersion, RunState, Split
+from webapp.text import counted
 
 _NAMED = 3
 

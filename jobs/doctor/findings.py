@@ -8,7 +8,3 @@ class Finding:
 
     state: Literal["ok", "warning", "fault", "skipped"]
     message: str
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

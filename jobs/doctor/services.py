@@ -7,11 +7,12 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
-from jobs.doctor.findings import Finding, counted
+from jobs.doctor.findings import Finding
 from webapp.monitoring.readiness import ping_broker
 from webapp.monitoring.schema import schema
 from webapp.queries.run_queue import queued_runs
 from webapp.queries.workers import worker_uses
+from webapp.text import counted
 
 _SEARCH_INDEXES = ["rollout_trigrams", "group_trigrams"]
 

@@ -11,6 +11,7 @@ from django.utils.crypto import salted_hmac
 from rewards.refusals import Refusal
 from webapp.addresses import network_of
 from webapp.models import PasswordTry
+from webapp.text import counted
 
 WINDOW = timedelta(minutes=15)
 MOST_FOR_A_NAME_FROM_A_NETWORK = 5
@@ -39,7 +40,7 @@ def counted_try(username: str, address: str) -> Iterator[None]:
         this.delete()  # Or asking again would put the end off.
         minutes = math.ceil((max(blocking) + WINDOW - now) / timedelta(minutes=1))
         raise Throttled(
-            f"There have been too many wrong passwords. Try again in {minutes} minute{'s' * (minutes != 1)}, "
+            f"There have been too many wrong passwords. Try again in {counted(minutes, 'minute')}, "
             "or ask an admin for a reset link."
         )
     yield

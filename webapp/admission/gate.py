@@ -13,6 +13,7 @@ from webapp.admission.answers import refusal_response
 from webapp.admission.callers import Callers, Scope, header
 from webapp.admission.rates import Rates
 from webapp.admission.sizes import BodyLimit, body_limit, files_taken
+from webapp.text import counted
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class Gate:
         caller = await self._callers.of(scope, afresh=bool(files))
         if wait := self._rates.wait_for(caller.name, caller.per_minute):
             limit = f"{caller.per_minute:,} requests a minute"
-            message = f"That is over the limit of {limit}. Try again in {wait} second{'s' * (wait > 1)}."
+            message = f"That is over the limit of {limit}. Try again in {counted(wait, 'second')}."
             return await _refuse(scope, receive, send, _Refused(HTTPStatus.TOO_MANY_REQUESTS, message, wait))
         self._rates.count(caller.name, caller.per_minute)
         if not _has_body(scope):

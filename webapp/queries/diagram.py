@@ -8,9 +8,10 @@ from pathlib import PurePath
 from webapp.models import DatasetVersion, Pipeline, PipelineState, RewardVersion, StageState
 from webapp.models.pipelines import SCORE
 from webapp.queries.rounds import is_scored
-from webapp.queries.turns import Turn, counted, kind_of
+from webapp.queries.turns import Turn, kind_of
 from webapp.queries.wire_routes import Box, Bundle, Gutter, Route, gutter, straight_down
 from webapp.queries.wires import Wire, Wiring
+from webapp.text import counted
 from workers.methods.stages.slot import START, Product
 
 # The wires are drawn to these, and the stylesheet gives `.node` the same.

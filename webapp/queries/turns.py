@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from django.db.models import F, Func, IntegerField, OuterRef, QuerySet, Subquery
-from django.template.defaultfilters import pluralize
 
 from webapp.models import Queue, RunState, Stage, StageState
 from webapp.queries.assignments import BUDGETED, counted_labels
 from webapp.templatetags.display import score
+from webapp.text import counted
 
 _RUN_STATES = {
     RunState.QUEUED: ("queued", "Queued"),
@@ -75,7 +75,3 @@ def kind_of(method: Any) -> str:
         return "Greedy answers, scored"
     objective = getattr(method, "objective", None)
     return f"{method.title}: {objective.title}" if objective else str(method.title)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{pluralize(number)}"
