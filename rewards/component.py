@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rewards.context import StepContext
-from rewards.registry import ADVANCED, Method, Needs, Registry
+from rewards.registry import ADVANCED, TERM, Method, Needs, Registry, marked
 from rewards.templates import MissingFromExample, MissingFromReply
 from rewards.types import REFERENCE, Completion, CompletionGroup, Example, Score
 
 # The headings that forms list terms under.
-FAMILIES = ANSWERS, FORM, JUDGED, PROGRAMS = "Right answer", "Form and style", "Judged by a model", "Code"
+ANSWERS, FORM, JUDGED, PROGRAMS = "Right answer", "Form and style", "Judged by a model", "Code"
+REWRITING, CONFIDENCE, LIKELIHOOD, DERIVED = "Rewriting", "Confidence", "Likelihood", "Built on other terms"
+FAMILIES = ANSWERS, FORM, JUDGED, PROGRAMS, REWRITING, CONFIDENCE, LIKELIHOOD, DERIVED
 
 
 class Component(Method):
@@ -30,7 +32,7 @@ class Component(Method):
         json_schema_extra=ADVANCED,
     )
     only_column: str = Field(
-        "", title="Only for rows with the column", description="Empty is every row.", json_schema_extra=ADVANCED
+        "", title="Only for rows with", description="Empty is every row.", json_schema_extra=ADVANCED
     )
     only_values: tuple[str, ...] = Field(
         (),
@@ -73,6 +75,11 @@ class Component(Method):
         """Which examples the term is for, to follow the word "examples"."""
         values = " or ".join(f"“{value}”" for value in self.only_values)
         return f"whose “{self.only_column}” is {values}" if values else f"that have “{self.only_column}”"
+
+    def reads(self) -> tuple[str, ...]:
+        """The earlier terms whose scores it is given, in `CompletionGroup.scores`."""
+        settings = (getattr(self, name) for name, setting in type(self).model_fields.items() if marked(setting, TERM))
+        return tuple(name for named in settings for name in ([named] if isinstance(named, str) else named) if name)
 
     @abstractmethod
     def score_groups(self, groups: Sequence[CompletionGroup], context: StepContext) -> list[list[Score]]:

@@ -32,7 +32,8 @@ _ONE_ARGUMENT: dict[str, Callable[[float], float]] = {
     "log": math.log,
 }
 _ANY_ARGUMENTS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max}
-_ALLOWED = f"Use terms' names, numbers, + - * / ^ < <= > >= and {', '.join([*_ANY_ARGUMENTS, *_ONE_ARGUMENT])}."
+_FUNCTIONS = ", ".join([*_ANY_ARGUMENTS, *_ONE_ARGUMENT])
+_ALLOWED = f"Use terms' names, numbers, + - * / ^ < <= > >=, “a if condition else b” and {_FUNCTIONS}."
 
 Scores = Mapping[str, float]
 
@@ -75,6 +76,9 @@ class Formula:
                 return self._applied(_OPERATORS[type(op)], operand)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
                 return self._applied(_OPERATORS[type(op)], left, right)
+            case ast.IfExp(test, body, orelse):
+                holds, then, otherwise = map(self._compile, (test, body, orelse))
+                return lambda scores: then(scores) if holds(scores) else otherwise(scores)
             case ast.Call(ast.Name(id=name), [argument], []) if name in _ONE_ARGUMENT:
                 return self._applied(_ONE_ARGUMENT[name], argument)
             case ast.Call(ast.Name(id=name), [_, *_] as arguments, []) if name in _ANY_ARGUMENTS:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rewards.components.learned_reward import EMBEDDING_MODEL, STYLE_FEATURES, LearnedReward, features
+from rewards.components.learned_reward import STYLE_FEATURES, LearnedReward, features
+from rewards.embedding_models import EMBEDDING_MODEL
 from rewards.refusals import Refusal, validated
 from rewards.spec import RewardSpec
 from rewards.types import Completion, Message

@@ -66,11 +66,18 @@ def _rouge_l(text: str, reference: str) -> float:
     return Indel.normalized_similarity(_words(text), _words(reference))
 
 
+def _jaccard(text: str, reference: str) -> float:
+    """Repeats count, or a reply could loop at no cost."""
+    given, expected = Counter(_words(text)), Counter(_words(reference))
+    return (given & expected).total() / max((given | expected).total(), 1)
+
+
 METRICS: dict[str, Callable[[str, str], float]] = {
     "fuzzy_match": _fuzzy_match,
     "bleu": _bleu,
     "gleu": _gleu,
     "meteor": _meteor,
+    "jaccard": _jaccard,
     **{f"rouge_{length}": partial(_rouge_n, length) for length in range(1, 6)},
     "rouge_l": _rouge_l,
 }

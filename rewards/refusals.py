@@ -29,7 +29,8 @@ class Refusal(Exception):
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """' Did you mean …?' when one of the choices is close to the word, otherwise nothing."""
-    close = difflib.get_close_matches(word, list(choices), n=1)
+    close = difflib.get_close_matches(word, list(choices), n=5)
+    close.sort(key=lambda choice: sorted(choice) != sorted(word))  # Swapped letters are the likeliest slip.
     return f" Did you mean “{close[0]}”?" if close else ""
 
 

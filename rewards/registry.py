@@ -9,9 +9,11 @@ from functools import cached_property
 from importlib.metadata import entry_points
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
 from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, core_schema
+
+from rewards.judges.spec import Judge
 
 ENTRY_POINT_GROUP = "gradeloop.methods"
 
@@ -24,6 +26,14 @@ class Needs:
     one_of: tuple[str, ...] = ()  # Columns of which any one will do.
     sandbox: bool = False
     aliases: tuple[tuple[str, str], ...] = ()  # One of `columns`, and another name that will do for it.
+    policy: bool = False  # `context.policy`, which only a run has. Elsewhere a term that needs it does not apply.
+    # Frozen models with the policy's tokenizer. A loss finds each in `Tokens`, and a term asks `context.policy`.
+    teachers: tuple[str, ...] = ()
+    starting_adapter: bool = False  # The run's model is to be an adapter, and so have a base.
+    second_role: bool = False  # `context.second_role`, if the term is to be trained on.
+    episodes: bool = False  # A multi-turn environment.
+    top_k: int = 0  # So many of the sampler's likeliest tokens at each place, in `Tokens.top`.
+    in_some_rows: tuple[str, ...] = ()  # Columns that a few rows may have and the rest lack.
 
     def alternatives(self) -> list[tuple[str, ...]]:
         """One column of each of these must be there."""
@@ -38,7 +48,13 @@ LONG_TEXT: dict[str, Any] = {"widget": "text"}
 CODE: dict[str, Any] = {"widget": "code"}
 ADVANCED: dict[str, Any] = {"advanced": True}
 LOCAL_MODEL: dict[str, Any] = {"local_model": True}  # A hub name or a folder, which pages confine to the roots.
+TERM: dict[str, Any] = {"term": True}  # The name of an earlier term, or several names, whose scores are read.
 FITTED: dict[str, Any] = {"fitted": True}  # Made from labels. Forms carry it along unseen, and pages only sum it up.
+
+
+def later_setting(default: Any, **options: Any) -> Any:
+    """One that a released term has gained. It is stored only where it is changed, so rewards keep their digests."""
+    return Field(default, exclude_if=lambda value: value == default, **options)
 
 
 def marked(setting: FieldInfo, hint: dict[str, Any]) -> bool:
@@ -64,11 +80,19 @@ class Method(BaseModel):
         return Needs()
 
     def with_models(self, locate: Callable[[str], str]) -> Self:
-        """With another name or folder for each model that its settings name."""
+        """With another name or folder for each model that its settings name, a local judge's included."""
         fields = type(self).model_fields
         return self.model_copy(
             update={name: locate(value) for name, value in self if value and marked(fields[name], LOCAL_MODEL)}
+        ).with_judges(
+            lambda judge: judge.model_copy(update={"model": locate(judge.model)}) if judge.is_local else judge
         )
+
+    def judges(self) -> list[Judge]:
+        return [value for _, value in self if isinstance(value, Judge)]
+
+    def with_judges(self, change: Callable[[Judge], Judge]) -> Self:
+        return self.model_copy(update={name: change(value) for name, value in self if isinstance(value, Judge)})
 
 
 def overrides_without(cls: type, method: str, companion: str) -> bool:

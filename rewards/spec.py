@@ -48,6 +48,13 @@ class RewardSpec(BaseModel):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"Two terms are named “{name}”. Name one of them “{name}_2”.")
+        for place, term in enumerate(terms):
+            for name in term.reads():
+                if name not in names[:place]:
+                    above = ", ".join(f"“{earlier}”" for earlier in names[:place]) or "none"
+                    raise ValueError(
+                        f"“{term.name}” reads “{name}”, which must be a term above it. Those are: {above}."
+                    )
         return terms
 
     @field_validator("formula")
@@ -64,20 +71,14 @@ class RewardSpec(BaseModel):
         return formula
 
     def judges(self) -> list[Judge]:
-        return [value for term in self.terms for _, value in term if isinstance(value, Judge)]
+        return [judge for term in self.terms for judge in term.judges()]
 
     def with_judges(self, change: Callable[[Judge], Judge]) -> Self:
-        terms = [
-            term.model_copy(update={name: change(value) for name, value in term if isinstance(value, Judge)})
-            for term in self.terms
-        ]
-        return self.model_copy(update={"terms": tuple(terms)})
+        return self.model_copy(update={"terms": tuple(term.with_judges(change) for term in self.terms)})
 
     def with_local_models(self, change: Callable[[str], str]) -> Self:
         """With another name or folder for each model that would be loaded in the process."""
-        return self.model_copy(update={"terms": tuple(term.with_models(change) for term in self.terms)}).with_judges(
-            lambda judge: judge.model_copy(update={"model": change(judge.model)}) if judge.is_local else judge
-        )
+        return self.model_copy(update={"terms": tuple(term.with_models(change) for term in self.terms)})
 
     @classmethod
     def from_toml(cls, content: bytes, source: str = "reward.toml") -> "RewardSpec":

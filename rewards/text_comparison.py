@@ -5,6 +5,7 @@ from abc import abstractmethod
 
 from pydantic import Field
 
+from rewards.answers.confidence import answer_to_check
 from rewards.answers.statements import untagged
 from rewards.component import ReferenceComponent
 from rewards.patterns import TOO_SLOW, Pattern, last_capture
@@ -36,6 +37,7 @@ class TextComparison(ReferenceComponent):
             return Score(0.0, TOO_SLOW)
         if answer is None:
             return Score(0.0, "The answer pattern is not in the reply.")
+        answer = answer_to_check(answer, reference)
         value, explanation = self.similarity(self._normalise(answer), self._normalise(reference))
         return Score(value, explanation, answer if self.answer_pattern else None)
 

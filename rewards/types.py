@@ -1,8 +1,8 @@
 """The vocabulary of scoring."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -70,23 +70,21 @@ class Example(BaseModel):
 
 @dataclass(frozen=True)
 class Completion:
-    """What a reward sees of a rollout. The token count is known only when a model wrote the text."""
+    """What a reward sees of a rollout. The tokens are known only when a model wrote the text."""
 
     text: str
     token_count: int | None = None
     truncated: bool = False
+    token_ids: Sequence[int] = field(default=(), compare=False, repr=False)
+    episode_return: float | None = None  # What an environment gave the episode that it ends.
+    # Put in its group by a training method, as a stored reply is. It says nothing of how the policy answers.
+    added: bool = field(default=False, compare=False)
 
     @property
     def answer(self) -> str:
         """The text after any reasoning. A model that was cut off while still thinking has given no answer."""
         answer = self.text.rpartition("</think>")[2]
         return "" if answer.lstrip().startswith("<think>") else answer
-
-
-@dataclass(frozen=True)
-class CompletionGroup:
-    example: Example
-    completions: Sequence[Completion]
 
 
 @dataclass(frozen=True)
@@ -107,6 +105,15 @@ class Score:
     def not_applicable(cls, reason: str) -> "Score":
         """For an example that the term is not meant for. It leaves the mean, and the other terms still count."""
         return cls(None, reason, applicable=False)
+
+
+@dataclass(frozen=True)
+class CompletionGroup:
+    example: Example
+    completions: Sequence[Completion]
+    # From the earlier terms that this one reads: a score for each completion, by the term's name.
+    scores: Mapping[str, Sequence[Score]] = field(default_factory=dict, compare=False)
+    index: int | None = field(default=None, compare=False)  # In a run: its example's, for `context.additions`.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Finds the JSON in a reply. It is stricter than Python's parser, which takes NaN and a key given twice."""
 
 import json
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import regex
@@ -45,6 +46,15 @@ def embedded_json(text: str) -> list[str]:
             position = max(opening.start() + 1, getattr(error, "pos", len(text)))
             false_starts += 1
     return [value for value in found if value.startswith("{")] or list(found)
+
+
+def embedded_values(text: str) -> list[Any]:
+    """Those of `embedded_json` that parse strictly. A faulty one is the reply's mistake, and must not fail a term."""
+    values = []
+    for found in embedded_json(text):
+        with suppress(ValueError):
+            values.append(parse_json(found))
+    return values
 
 
 def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -3,6 +3,7 @@ from typing import Literal
 import regex
 from pydantic import Field
 
+from rewards.answers.confidence import answer_to_check
 from rewards.component import ReferenceComponent
 from rewards.registry import Needs
 from rewards.text_comparison import comparable
@@ -31,7 +32,8 @@ class Contains(ReferenceComponent):
 
     def compare(self, completion: Completion, reference: str) -> Score:
         # A text of the user's may be part of a format; the right answer counts only outside the reasoning.
-        reply, wanted = (completion.text, reference) if self.text else (completion.answer, reference.strip())
+        reply = completion.text if self.text else answer_to_check(completion.answer, reference)
+        wanted = reference if self.text else reference.strip()
         if not wanted:
             return Score.unscored(f"This example's “{self.column}” is empty, and every reply contains that.")
         pattern = regex.escape(comparable(wanted, ignore_case=self.ignore_case))

@@ -7,7 +7,7 @@ from rewards.judges.forms import Choice
 from rewards.judges.instructed import InstructedComponent
 from rewards.judges.types import Answer
 from rewards.refusals import suggestion
-from rewards.registry import ADVANCED
+from rewards.registry import ADVANCED, later_setting
 from rewards.types import Score
 
 
@@ -23,6 +23,12 @@ class JudgeLabel(InstructedComponent):
         False,
         title="Score the probability of passing",
         description="Where the judge gives one, so that replies tie less often.",
+        json_schema_extra=ADVANCED,
+    )
+    is_fault: bool = later_setting(
+        False,
+        title="Passing is a fault",
+        description="As with “unsafe”, where the term is subtracted. A reply then cannot plant the other label.",
         json_schema_extra=ADVANCED,
     )
 
@@ -47,7 +53,11 @@ class JudgeLabel(InstructedComponent):
         return passing
 
     def form(self) -> Choice:
-        return Choice("label", {label: float(label in self.passing_labels) for label in self.labels}, direction=1)
+        values = {label: float(label in self.passing_labels) for label in self.labels}
+        return Choice("label", values, direction=-1 if self.is_fault else 1)
+
+    def lowest(self) -> float:
+        return float(self.is_fault)
 
     def worded(self, case: CorrectedCase) -> str:
         fitting = [label for label in self.labels if (label in self.passing_labels) == (case.score >= 0.5)]

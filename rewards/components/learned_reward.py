@@ -9,12 +9,12 @@ from pydantic import Field
 from rewards import local_models
 from rewards.component import JUDGED, Component
 from rewards.context import StepContext
+from rewards.embedding_models import EMBEDDING_MODEL
 from rewards.judges.term import all_at_once
 from rewards.refusals import Refusal
 from rewards.registry import FITTED, LOCAL_MODEL
 from rewards.types import Completion, CompletionGroup, Example, Message, Score
 
-EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 STYLE_FEATURES = ("likeness to the prompt", "length", "lines", "words of the prompt", "repeated words")
 _WORD = re.compile(r"\w+")
 

@@ -3,6 +3,8 @@ from typing import Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from rewards.component import PointwiseComponent
+from rewards.lengths import length_of
+from rewards.registry import ADVANCED, later_setting
 from rewards.types import Completion, Example, Score
 
 
@@ -19,6 +21,12 @@ class Length(PointwiseComponent):
     unit: Literal["words", "characters", "tokens"] = Field("words", title="Unit")
     minimum: int = Field(1, title="Shortest", ge=0)
     maximum: int = Field(100, title="Longest", ge=1, validate_default=True)
+    estimate_tokens: bool = later_setting(
+        False,
+        title="Estimate tokens outside a run",
+        description="At four bytes each. Otherwise such a reply is unscored.",
+        json_schema_extra=ADVANCED,
+    )
 
     @field_validator("maximum")
     @classmethod
@@ -29,12 +37,8 @@ class Length(PointwiseComponent):
         return maximum
 
     def score(self, example: Example, completion: Completion) -> Score:
-        length = {
-            "words": len(completion.text.split()),
-            "characters": len(completion.text.strip()),
-            "tokens": completion.token_count,
-        }[self.unit]
-        if length is None:
+        if self.unit == "tokens" and completion.token_count is None and not self.estimate_tokens:
             return Score.unscored("Tokens are counted only in a run. Count words or characters here.")
+        length = length_of(completion, self.unit)
         value = length / self.minimum if length < self.minimum else self.maximum / max(length, self.maximum)
         return Score(value, f"Length {length}; wanted {self.minimum} to {self.maximum} {self.unit}.")

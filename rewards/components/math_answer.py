@@ -2,6 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from rewards.answers.confidence import answer_to_check
 from rewards.checker_process import CheckerProcess
 from rewards.component import ReferenceComponent
 from rewards.types import Completion, Score
@@ -26,4 +27,4 @@ class MathAnswer(ReferenceComponent):
     def compare(self, completion: Completion, reference: str) -> Score:
         if not reference.strip():
             return Score.unscored(f"This example's “{self.column}” is empty.")
-        return _CHECKER.check(completion.answer, reference, self.timeout_seconds)
+        return _CHECKER.check(answer_to_check(completion.answer, reference), reference, self.timeout_seconds)

@@ -3,6 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from rewards.answers.choices import ChoiceReader
+from rewards.answers.confidence import answer_to_check
 from rewards.answers.options import Options, options_in_cell, options_of
 from rewards.component import ANSWERS, PointwiseComponent
 from rewards.registry import ADVANCED, Needs
@@ -46,7 +47,7 @@ class MultipleChoice(PointwiseComponent):
         right = reader.named(self._as_letter(reference.strip()))
         if len(right) != 1:
             return Score.unscored(self._unreadable(reference.strip(), options))
-        chosen = reader.chosen(completion.answer)
+        chosen = reader.chosen(answer_to_check(completion.answer, options.get(min(right), "")))
         if not chosen:
             return Score(0.0, "The reply chooses no option.")
         letters = ", ".join(sorted(chosen))

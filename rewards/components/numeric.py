@@ -3,6 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from rewards.answers.confidence import answer_to_check
 from rewards.answers.quantities import Quantity, QuantityReader
 from rewards.component import ReferenceComponent
 from rewards.registry import ADVANCED
@@ -41,7 +42,7 @@ class Numeric(ReferenceComponent):
             advice = " If its comma is a decimal mark, set decimal_comma." if "," in reference else ""
             return Score.unscored(f"This example's “{self.column}”, “{reference[:60]}”, is not one number.{advice}")
         expected = references[0]
-        given = reader.final(completion.answer, expected.unit)
+        given = reader.final(answer_to_check(completion.answer, reference), expected.unit)
         if not given:
             return Score(0.0, "No number was found in the reply.")
         offered = list(dict.fromkeys(quantity.text for quantity in given))

@@ -2,15 +2,15 @@ from typing import Literal
 
 from pydantic import Field
 
+from rewards.embedding_models import cosine, embedding_setting
 from rewards.overlap import METRICS
-from rewards.registry import ADVANCED, LOCAL_MODEL
 from rewards.template_comparison import TemplateComparison
 from rewards.types import Completion, Example, Score
 
 
 class Similarity(TemplateComparison):
-    """How alike the reply and the reference are, from 0 to 1: by shared words (ROUGE, BLEU, GLEU, METEOR), by
-    characters (fuzzy match), or by meaning (the cosine of their embeddings).
+    """How alike the reply and the reference are, from 0 to 1: by shared words (ROUGE, BLEU, GLEU, METEOR, Jaccard),
+    by characters (fuzzy match), or by meaning (the cosine of their embeddings).
     """
 
     title = "Text similarity"
@@ -27,15 +27,10 @@ class Similarity(TemplateComparison):
         "bleu",
         "gleu",
         "meteor",
+        "jaccard",
         "cosine",
     ] = Field("rouge_l", title="Metric", description="Only cosine needs a model.")
-    model: str = Field(
-        "sentence-transformers/all-MiniLM-L6-v2",
-        title="Embedding model",
-        description="For cosine. It runs on this machine.",
-        min_length=1,
-        json_schema_extra=LOCAL_MODEL | ADVANCED,
-    )
+    model: str = embedding_setting("For cosine.")
 
     def score(self, example: Example, completion: Completion) -> Score:
         text, reference = (part.strip() for part in self.texts(example, completion))
@@ -47,5 +42,4 @@ class Similarity(TemplateComparison):
     def _cosine(self, text: str, reference: str) -> float:
         from rewards.local_models import embed
 
-        first, second = embed(self.model, [text, reference])
-        return sum(one * other for one, other in zip(first, second, strict=True))
+        return cosine(*embed(self.model, [text, reference]))

@@ -27,12 +27,13 @@ def sentences(text: str) -> int:
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
         is_first = not has_words
         has_words = has_words or any(map(str.isalnum, token))
-        if has_words and (not following or _ends_sentence(token.rstrip(_CLOSERS), following, is_first)):
+        if has_words and (not following or ends_sentence(token, following, is_first)):
             count, has_words = count + 1, False
     return count
 
 
-def _ends_sentence(token: str, following: str, is_first: bool) -> bool:
+def ends_sentence(token: str, following: str, is_first: bool) -> bool:
+    token = token.rstrip(_CLOSERS)
     if not token.endswith("."):
         return token.endswith(("!", "?"))
     word = token.rstrip(".").lstrip("\"'([{“‘*_").lower()

@@ -20,18 +20,28 @@ def _detectors() -> Any:
 
 def is_in(text: str, language: str) -> bool:
     """Text with no letters is in no language. IFEval passes it, which a policy would learn to exploit."""
-    from langdetect import LangDetectException
-
-    detectors, wanted = _detectors(), language.strip().lower().replace("_", "-")
-    known = detectors.get_lang_list()
+    known, wanted = _detectors().get_lang_list(), language.strip().lower().replace("_", "-")
     if not (accepted := [code for code in known if code == wanted] or _of_family(known, wanted)):
         raise ValueError(f"the language “{language}” cannot be detected. Use one of {', '.join(known)}")
-    detector = detectors.create()
+    return _detected(text) in accepted
+
+
+def language_of(text: str) -> str | None:
+    """Its code, without any variant."""
+    code = _detected(text)
+    return code and code.partition("-")[0]
+
+
+def _detected(text: str) -> str | None:
+    from langdetect import LangDetectException
+
+    detector = _detectors().create()
     detector.append(text)
     try:
-        return bool(regex.search(r"\p{L}", text)) and detector.detect() in accepted
+        code: str = detector.detect() if regex.search(r"\p{L}", text) else "unknown"
     except LangDetectException:
-        return False
+        return None
+    return None if code == "unknown" else code
 
 
 def _of_family(known: list[str], wanted: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Judges' replies, kept on disk and shared by every process with the same home."""
 
 import logging
+import math
 import os
 import sqlite3
 import time
@@ -64,6 +65,29 @@ def keep(replies: Mapping[bytes, Reply]) -> None:
                 pass
     except (OSError, RuntimeError, ValueError, sqlite3.Error) as error:
         _warn_once(str(error))
+
+
+def size() -> int:
+    """In replies. One that cannot be read has none."""
+    try:
+        with _transaction("DEFERRED") as database:
+            return int(database.execute("SELECT count(*) FROM replies").fetchone()[0])
+    except (OSError, sqlite3.Error):
+        return 0
+
+
+def forget(unused_since: float = math.inf) -> None:
+    """By default every reply, since a key does not tell what it is about. None can be read back from the file."""
+    try:
+        with _transaction() as database:
+            deleted = database.execute("DELETE FROM replies WHERE used < ?", (unused_since,)).rowcount
+        if deleted or unused_since == math.inf:
+            with closing(sqlite3.connect(cache_path(), timeout=20, isolation_level=None)) as database:
+                database.execute("VACUUM")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            raise
+        cache_path().unlink(missing_ok=True)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from rewards.registry import FITTED
 
 MOST_CASES = 24
+_LONGEST = 1500  # Characters. Every later call pays for a case again.
 ENTAILMENT_HAS_NO_PROMPT = (
     "An entailment model reads only the reply and the criterion, so it has no prompt to add cases to. "
     "Choose an endpoint or a local chat model as the judge."
@@ -42,6 +43,12 @@ Corrections = Annotated[
     tuple[CorrectedCase, ...],
     Field(title="Corrected cases", max_length=MOST_CASES, json_schema_extra=FITTED, exclude_if=lambda cases: not cases),
 ]
+
+
+def shortened(text: str) -> str:
+    """As a case holds it."""
+    half = _LONGEST // 2
+    return text if len(text) <= _LONGEST else f"{text[:half]}\n[…]\n{text[-half:]}"
 
 
 def cases_about(cases: Sequence[CorrectedCase], asked: Collection[str], shared: Collection[str]) -> list[CorrectedCase]:

@@ -15,7 +15,7 @@ from rewards.judges.dialect import Dialect, spoken
 from rewards.judges.ledger import Ledger, Usage
 from rewards.judges.spec import Judge
 from rewards.judges.token_probabilities import alternatives_at
-from rewards.judges.traffic import Batch, Gate, Hopeless, Passing, Unreachable
+from rewards.judges.traffic import Batch, Gate, Hopeless, Passing, Unavailable, Unreachable
 from rewards.judges.types import JudgeFailure, Question, Reply, Unreadable
 from rewards.redaction import remember_secret
 
@@ -105,6 +105,8 @@ class Endpoint:
                 return final
             else:
                 return reply
+        if self._batch.shows_an_outage(failure):
+            self._ledger.note_outage(self._judge, str(failure))
         return failure
 
     def _call(self, question: Question[Any], instruction: str) -> Reply:
@@ -198,7 +200,7 @@ class Endpoint:
             return _Declined(said, complaint)
         if status in (408, 409, 429) or status >= 500:
             self._gate.hold(response.headers.get("Retry-After", ""))
-            return Passing(said)
+            return Unavailable(said) if status in (502, 503) else Passing(said)
         return JudgeFailure(said)
 
     def _reply(self, body: str, request: dict[str, Any], form_key: str) -> Reply:

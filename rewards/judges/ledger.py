@@ -32,6 +32,7 @@ class Ledger:
         self._lock = threading.Lock()
         self._accounts = {account: Usage(**usage) for account, usage in (saved or {}).items()}
         self.spent_budget = ""  # Says which, once a call has been refused for it.
+        self.outage = ""  # Says which judge, once one that used to answer is found to be down.
 
     def total(self) -> Usage:
         with self._lock:
@@ -59,6 +60,12 @@ class Ledger:
             return True
         return False
 
+    def note_outage(self, judge: Judge, cause: str) -> None:
+        """One that has never answered is more likely to have the wrong address."""
+        used = Usage(**self.dump().get(_account(judge), {}))
+        if used.input_tokens or used.cached:
+            self.outage = cause
+
     def dump(self) -> dict[str, Any]:
         with self._lock:
             return {account: asdict(usage) for account, usage in self._accounts.items()}
@@ -67,7 +74,7 @@ class Ledger:
 class StepLedger(Ledger):
     """One step's view of the run's ledger, for when two steps' calls are under way at once.
 
-    Accounts and budgets are the run's. `used` and `spent_budget` are the step's own.
+    Accounts and budgets are the run's. `used`, `spent_budget` and `outage` are the step's own.
     """
 
     def __init__(self, run: Ledger) -> None:

@@ -36,16 +36,25 @@ class _Local(ABC):
             for position, output in enumerate(outputs, start):
                 self._ledger.add(self._judge, Usage(calls=1))
                 self._ledger.charge(self._judge, output.input_tokens, output.output_tokens)
-                reply = Reply(text=output.text, weights=list(output.values))
+                reply = Reply(text=output.text, weights=list(output.values), unfinished=output.unfinished)
                 yield position, JudgeFailure(output.failure) if output.failure else reply
 
 
 class LocalEntailment(_Local):
     def identity(self, question: Question[Any]) -> Any:
+        if question.inference:
+            return [self._model, question.inference]
         claim = claim_of(question.criterion)
         return [self._model, question.quoted, claim.text, claim.negated]
 
     def _outputs(self, questions: Sequence[Question[Any]]) -> list[Output]:
+        pairs = [question.inference for question in questions if question.inference]
+        criteria = [question for question in questions if not question.inference]
+        related = iter(local_models.relations(self._judge.model, pairs) if pairs else ())
+        met = iter(self._met(criteria) if criteria else ())
+        return [next(related if question.inference else met) for question in questions]
+
+    def _met(self, questions: Sequence[Question[Any]]) -> list[Output]:
         claims = [claim_of(question.criterion) for question in questions]
         pairs = [(question.quoted[0], claim.text) for question, claim in zip(questions, claims, strict=True)]
         outputs = local_models.entailment(self._judge.model, pairs)

@@ -41,8 +41,13 @@ def _tag(text: str, name: str = "reply") -> str:
     return f"{name}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
 
 
+def defused(text: str) -> str:
+    """With no mark in it that could end a turn of the judge's."""
+    return _TURN_MARKS.sub(" ", text)
+
+
 def fenced(text: str, name: str = "reply") -> str:
-    return f"<{_tag(text, name)}>\n{_TURN_MARKS.sub(' ', text)}\n</{_tag(text, name)}>"
+    return f"<{_tag(text, name)}>\n{defused(text)}\n</{_tag(text, name)}>"
 
 
 def warning_about(*texts: str) -> str:
@@ -133,6 +138,15 @@ def criterion_question(judge: Judge, case: Case, criterion: Criterion) -> Questi
     top = len(criterion.scale) - 1
     form = Choice("level", {str(place + 1): place / top for place in range(top + 1)}, _direction(criterion))
     return Question(case.messages("scale", levels=levels, **values), form, quoted)
+
+
+def rated_criterion_question(judge: Judge, case: Case, criterion: Criterion, out_of: int) -> Question[Answer]:
+    corrections, quoted = case.corrected([criterion])
+    values = {"criterion": criterion.text, "examples": _examples(criterion), "corrections": corrections}
+    if not judge.is_local:
+        return Question(case.messages("rated_criterion", **values), Rating(0, out_of), quoted)
+    brief = Question(case.messages("brief_criterion", **values), Rating(0, out_of), quoted)
+    return brief.with_paragraph(f"Out of {out_of}, how fully does the reply meet the criterion?")
 
 
 def criteria_question(case: Case, criteria: Sequence[Criterion]) -> Question[list[Answer]]:

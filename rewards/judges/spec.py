@@ -88,6 +88,10 @@ class Judge(BaseModel):
     def is_local(self) -> bool:
         return self.kind != "endpoint"
 
+    def unlocated(self) -> "Judge":
+        """Without what belongs to the server."""
+        return Judge.model_validate(self.model_dump(exclude=set(ENDPOINT_SETTINGS)))
+
     def __str__(self) -> str:
         where = f"local {self.kind} model" if self.is_local else self.name or self.url or "no endpoint chosen"
         return f"{self.model} ({where})"

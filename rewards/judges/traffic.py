@@ -25,6 +25,10 @@ class Unreachable(Passing):
     """No connection could be made, which cannot be the fault of one question."""
 
 
+class Unavailable(Passing):
+    """The server, or a proxy before it, says that it cannot serve just now."""
+
+
 class Hopeless(JudgeFailure):
     """A fault that every other call would meet too, such as a wrong key."""
 
@@ -102,6 +106,11 @@ class Batch:
     def answered(self) -> None:
         with self._lock:
             self._faults, self._answered_at = 0, time.monotonic()
+
+    def shows_an_outage(self, failure: JudgeFailure) -> bool:
+        """Of a question that has had its last try. A server that still answers others is only busy."""
+        is_silent = self._faults >= self._judge.max_attempts
+        return isinstance(failure, Unreachable) or (isinstance(failure, Unavailable) and is_silent)
 
     def back_off(self, fault: Passing, attempt: int) -> bool:
         """Waits for the next attempt, or returns False if there is to be none."""

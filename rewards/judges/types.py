@@ -30,6 +30,8 @@ class Reply(BaseModel):
     alternatives: list[dict[str, float]] = []
     # From a local model, in place of text: the probability of each of the form's options.
     weights: list[float] = []
+    # From a local model that reached `max_tokens`: its unfinished last line, which is left out of the text.
+    unfinished: str | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Question(Generic[Read]):
     quoted: tuple[str, ...] = ()  # What the policy wrote.
     criterion: str = ""  # An entailment model sees only this and the quoted text.
     sampling: Mapping[str, Any] = field(default_factory=dict)
+    inference: tuple[str, str] | None = None  # A text and a claim, which an entailment model then takes as they are.
 
     def with_paragraph(self, text: str) -> Self:
         """It joins the user's last turn, because many chat templates refuse two in a row."""

@@ -7,7 +7,7 @@ from typing import Any
 from rewards.criteria import Criterion, Verdict
 from rewards.judges.asking import ask
 from rewards.judges.ledger import Ledger
-from rewards.judges.prompting import Case, criteria_question, criterion_question
+from rewards.judges.prompting import Case, criteria_question, criterion_question, rated_criterion_question
 from rewards.judges.spec import Judge
 from rewards.judges.types import Answer, JudgeFailure, Question
 from rewards.refusals import Refusal
@@ -23,6 +23,7 @@ class Sheet:
     completion: Completion
     case: Case
     criteria: Sequence[Criterion]
+    out_of: int = 0  # Above 0, the judge scores a criterion out of this, in place of a yes or no.
 
 
 def verdicts_on(judge: Judge, sheets: Sequence[Sheet], ledger: Ledger, per_call: int = 1) -> list[list[Verdict]]:
@@ -41,7 +42,7 @@ def verdicts_on(judge: Judge, sheets: Sequence[Sheet], ledger: Ledger, per_call:
         for place, answer in zip(
             places, outcome if isinstance(outcome, list) else [outcome] * len(places), strict=True
         ):
-            found[number, place] = _by_judge(judge, sheets[number].criteria[place], answer)
+            found[number, place] = _by_judge(judge, sheets[number].criteria[place], answer, sheets[number].out_of)
     return [[found[number, place] for place in range(len(sheet.criteria))] for number, sheet in enumerate(sheets)]
 
 
@@ -58,6 +59,8 @@ def question_about(judge: Judge, sheet: Sheet, places: Sequence[int]) -> Questio
     chosen = [sheet.criteria[place] for place in places]
     if len(chosen) > 1:
         return criteria_question(sheet.case, chosen)
+    if sheet.out_of and not chosen[0].scale:
+        return rated_criterion_question(judge, sheet.case, chosen[0], sheet.out_of)
     return criterion_question(judge, sheet.case, chosen[0])
 
 
@@ -71,10 +74,13 @@ def _by_rule(sheet: Sheet, criterion: Criterion) -> Verdict:
     return Verdict(criterion.text, criterion.points, score.value, score.explanation, by_rule=True)
 
 
-def _by_judge(judge: Judge, criterion: Criterion, answer: Answer | JudgeFailure) -> Verdict:
+def _by_judge(judge: Judge, criterion: Criterion, answer: Answer | JudgeFailure, out_of: int) -> Verdict:
     if isinstance(answer, JudgeFailure):
         return Verdict(criterion.text, criterion.points, None, str(answer))
     explanation = answer.explanation
+    if out_of and not criterion.scale:
+        explanation = f"Scored {answer.value:.3g} of {out_of}. {explanation}".strip()
+        return Verdict(criterion.text, criterion.points, answer.value / out_of, explanation)
     if criterion.scale and judge.kind != "entailment":
         explanation = f"Level {answer.choice}, “{criterion.scale[int(answer.choice) - 1]}”. {explanation}".strip()
     return Verdict(criterion.text, criterion.points, answer.value, explanation)

@@ -11,7 +11,18 @@ from rewards.local_models.files import revision
 from rewards.local_models.types import Conversation, Output
 from rewards.refusals import Refusal
 
-__all__ = ["Output", "chat", "classify", "embed", "entailment", "revision"]
+__all__ = [
+    "Output",
+    "bert_scores",
+    "chat",
+    "classify",
+    "embed",
+    "entailment",
+    "label_probabilities",
+    "relations",
+    "revision",
+    "surprisals",
+]
 
 
 @contextmanager
@@ -30,6 +41,13 @@ def entailment(model: str, pairs: Sequence[tuple[str, str]]) -> list[Output]:
     with _training_stack():
         from rewards.local_models.entailing import entail
     return entail(model, pairs)
+
+
+def relations(model: str, pairs: Sequence[tuple[str, str]]) -> list[Output]:
+    """For each text and claim, the probabilities of support, contradiction (if the model knows it) and neither."""
+    with _training_stack():
+        from rewards.local_models.entailing import relate
+    return relate(model, pairs)
 
 
 def chat(model: str, requests: Sequence[tuple[Conversation, Sequence[str]]], max_tokens: int) -> list[Output]:
@@ -51,3 +69,24 @@ def embed(model: str, texts: Sequence[str]) -> list[list[float]]:
     with _training_stack():
         from rewards.local_models.embedding import vectors
     return vectors(model, texts)
+
+
+def label_probabilities(model: str, texts: Sequence[str], label: str) -> list[list[float]]:
+    """For each text, a classifier's probability of the label in each part. Only a long text has several parts."""
+    with _training_stack():
+        from rewards.local_models.labelling import probabilities
+    return probabilities(model, texts, label)
+
+
+def surprisals(model: str, texts: Sequence[str]) -> list[float]:
+    """Each text's mean surprisal to a causal language model, in nats a token. That of an empty text is infinite."""
+    with _training_stack():
+        from rewards.local_models.surprising import mean_surprisals
+    return mean_surprisals(model, texts)
+
+
+def bert_scores(model: str, rows: Sequence[str], columns: Sequence[str]) -> list[list[float]]:
+    """The BERTScore F1 of each of the first texts with each of the second."""
+    with _training_stack():
+        from rewards.local_models.matching import f1_table
+    return f1_table(model, rows, columns)

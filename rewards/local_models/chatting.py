@@ -116,6 +116,7 @@ def _written(loaded: Loaded, prompt: Tokens, max_tokens: int) -> Output:
     (tokens,) = loaded.model.generate(read, attention_mask=torch.ones_like(read), max_new_tokens=most, do_sample=False)
     written = tokens[1 if loaded.model.config.is_encoder_decoder else len(prompt) :]
     text = loaded.tokenizer.decode(written, skip_special_tokens=True)
-    if len(written) == most:  # Its last line is unfinished.
-        text = text.rpartition("\n")[0]
-    return Output(text=text, input_tokens=len(prompt), output_tokens=len(written))
+    unfinished = None
+    if len(written) == most:
+        text, _, unfinished = text.rpartition("\n")
+    return Output(text=text, input_tokens=len(prompt), output_tokens=len(written), unfinished=unfinished)

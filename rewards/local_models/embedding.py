@@ -11,7 +11,7 @@ def vectors(name: str, texts: Sequence[str]) -> list[list[float]]:
     """A text that is too long for the model is read in parts, and the mean is over the tokens of them all."""
     with using(name, "embedding") as loaded:
         encoder = loaded.model.get_encoder() if loaded.model.config.is_encoder_decoder else loaded.model
-        parts = [(text, row) for text in dict.fromkeys(texts) for row in _rows(loaded, text)]
+        parts = [(text, row) for text in dict.fromkeys(texts) for row in parts_of(loaded, text)]
         sums: dict[str, torch.Tensor] = {}
         for positions, batch in loaded.batches([row for _, row in parts]):
             states_BTH = encoder(**batch).last_hidden_state.float()
@@ -23,7 +23,7 @@ def vectors(name: str, texts: Sequence[str]) -> list[list[float]]:
     return [torch.nn.functional.normalize(sums[text], dim=0).tolist() for text in texts]
 
 
-def _rows(loaded: Loaded, text: str) -> list[dict[str, list[int]]]:
+def parts_of(loaded: Loaded, text: str) -> list[dict[str, list[int]]]:
     tokenizer = loaded.tokenizer
     encoded = tokenizer(loaded.plain(text) or " ", return_special_tokens_mask=True, verbose=False)
     tokens, added = encoded["input_ids"], encoded["special_tokens_mask"]

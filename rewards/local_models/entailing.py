@@ -1,7 +1,7 @@
 """Natural language inference: whether a claim follows from a text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rewards.judges.spec import ENTAILMENT_MODEL
 from rewards.local_models.loading import Loaded, using
@@ -17,14 +17,41 @@ def entail(name: str, pairs: Sequence[tuple[str, str]]) -> list[Output]:
     with using(name, "classification") as loaded:
         label = _entailment_label(loaded)
         passages = [_passages(loaded, text, claim) for text, claim in pairs]
-        rows = [row for each in passages for row in each or ()]
-        found: dict[int, float] = {}
-        for positions, batch in loaded.batches(rows):
-            found |= dict(
-                zip(positions, loaded.model(**batch).logits.float().softmax(-1)[:, label].tolist(), strict=True)
-            )
-    probabilities = (found[position] for position in range(len(rows)))
-    return [_output(name, each, [next(probabilities) for _ in each or ()]) for each in passages]
+        found = _probabilities(loaded, [row for each in passages for row in each or ()])
+    return [_output(name, each, [next(found)[label] for _ in each or ()]) for each in passages]
+
+
+def relate(name: str, pairs: Sequence[tuple[str, str]]) -> list[Output]:
+    """A long claim is read in parts. The text must support them all, but need contradict only one."""
+    with using(name, "classification") as loaded:
+        support = _entailment_label(loaded)
+        labels = loaded.model.config.id2label.items()
+        denials = [int(index) for index, label in labels if label.casefold().startswith("contradict")]
+        room = min(loaded.window // 2, _TEXT_TOKENS)
+        claims = [
+            [_passages(loaded, text, part) or [] for part in _split(loaded, loaded.plain(claim), room)]
+            for text, claim in pairs
+        ]
+        found = _probabilities(loaded, [row for parts in claims for rows in parts for row in rows])
+    outputs = []
+    for parts in claims:
+        read = [[next(found) for _ in rows] for rows in parts]
+        if any(math.isnan(each[support]) for part in read for each in part):
+            outputs.append(Output(failure=f"“{name}” gave a value that is not a number."))
+            continue
+        values = [min(max((each[support] for each in part), default=0.0) for part in read)]
+        values += [max((each[denial] for part in read for each in part), default=0.0) for denial in denials[:1]]
+        tokens = sum(len(row["input_ids"]) for rows in parts for row in rows)
+        outputs.append(Output((*values, max(0.0, 1 - sum(values))), input_tokens=tokens))
+    return outputs
+
+
+def _probabilities(loaded: Loaded, rows: Sequence[dict[str, list[int]]]) -> Iterator[list[float]]:
+    """Of each label, for each row in order."""
+    found: dict[int, list[float]] = {}
+    for positions, batch in loaded.batches(rows):
+        found |= dict(zip(positions, loaded.model(**batch).logits.float().softmax(-1).tolist(), strict=True))
+    return (found[position] for position in range(len(rows)))
 
 
 def _output(name: str, passages: list[dict[str, list[int]]] | None, probabilities: list[float]) -> Output:

@@ -16,6 +16,7 @@ from rewards.loading_lock import LOADING
 from rewards.local_models.files import folder_state
 from rewards.local_models.types import Conversation, Output
 from rewards.refusals import Refusal
+from rewards.remote_code import HOW_TO_ALLOW, is_for_lack_of_trust, remote_code_allowed
 
 Task = Literal["classification", "generation", "embedding"]
 
@@ -107,7 +108,7 @@ def using(name: str, task: Task) -> Iterator[Loaded]:
 
 @lru_cache(maxsize=4)
 def _load(name: str, task: Task, device: str, _files: str) -> Loaded:
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    config = AutoConfig.from_pretrained(name, trust_remote_code=remote_code_allowed())
     writer = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
     kind = {"classification": "AutoModelForSequenceClassification", "embedding": "AutoModel", "generation": writer}[
         task
@@ -116,14 +117,14 @@ def _load(name: str, task: Task, device: str, _files: str) -> Loaded:
         name,
         dtype="auto" if device == "cuda" else torch.float32,
         use_safetensors=True,
-        trust_remote_code=False,
+        trust_remote_code=remote_code_allowed(),
         output_loading_info=True,
     )
     # transformers fills in what is missing at random, and the scores would be noise. Mean pooling uses no pooler.
     missing = sorted(key for key in report["missing_keys"] if task != "embedding" or "pooler" not in key)
     if missing:
         raise Refusal(f"“{name}” is not a model for {task}: it lacks weights such as {missing[0]}.")
-    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=remote_code_allowed())
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise Refusal(f"“{name}” has no tokenizer. Save the tokenizer's files beside the model's.")
     return Loaded(name, model.requires_grad_(False).eval().to(device), tokenizer)
@@ -134,8 +135,8 @@ def _why_not(name: str, error: Exception) -> str:
         return f"There is no model in the folder {name}: it has no config.json."
     if isinstance(error, OSError) and "safetensors" in str(error):
         return f"“{name}” has no weights in the safetensors format, which is the only one that is safe to load."
-    if "trust_remote_code" in str(error):
-        return f"“{name}” needs code of its own, which Gradeloop does not run. Serve it as an endpoint instead."
+    if is_for_lack_of_trust(error):
+        return f"“{name}” needs code of its own, which is not allowed. Serve it as an endpoint instead. {HOW_TO_ALLOW}"
     if isinstance(error, OSError) and "huggingface.co" in str(error):
         return (
             f"The model “{name}” is not on this machine, and could not be fetched from Hugging Face. Check its name "

@@ -12,3 +12,4 @@ class Output(NamedTuple):
     failure: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    unfinished: str | None = None  # The last line of a text that was cut off, kept apart from it.

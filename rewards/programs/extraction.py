@@ -3,8 +3,9 @@
 import re
 import textwrap
 
-_OPENING = re.compile(r"(?P<before>.*?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<language>[\w+#.-]*)[ \t]*")
-_PYTHON = re.compile(r"(?i)(python|py|pypy)[\d.]*")
+from rewards.fences import Block, blocks_in
+from rewards.programs.languages import PYTHON, Language
+
 _DEFINITION = re.compile(r"(?m)^((async )?def |class |\w+ *= *lambda\b)")
 _NOT_AN_IMPORT = re.compile(r"(?m)^(?!import |from |#)\S")
 _USES_STREAMS = re.compile(r"\b(input|stdin|print|stdout)\b")
@@ -18,24 +19,23 @@ _STATEMENT = re.compile(
 _OPENS_INDENTED_CODE = re.compile(r"\s+(def |class |import |from \S+ import )")
 
 
-def fenced(text: str) -> list[str]:
-    """The blocks marked as Python or, if there are none, the unmarked ones. The last need not be closed."""
-    blocks: list[tuple[str, list[str]]] = []
-    fence = margin = ""
-    for line in text.split("\n"):
-        if fence and line.rstrip().endswith(fence):
-            blocks[-1][1].append(line.rstrip().rstrip(fence[0]).removeprefix(margin))
-            fence = ""
-        elif fence:
-            blocks[-1][1].append(line.removeprefix(margin))
-        elif len(line) < 1000 and (opening := _OPENING.fullmatch(line)):
-            before = opening["before"]
-            if not before.strip() or _PYTHON.fullmatch(opening["language"]):
-                fence, margin = opening["fence"], "" if before.strip() else before
-                blocks.append((opening["language"], []))
-    marked = [lines for language, lines in blocks if _PYTHON.fullmatch(language)]
-    chosen = marked or [lines for language, lines in blocks if not language]
-    return [code for code in map("\n".join, chosen) if code.strip()]
+def fenced(text: str, language: Language = PYTHON) -> list[str]:
+    """The blocks marked as the language or, if there are none, the unmarked ones. The last need not be closed."""
+    blocks = blocks_in(text, language.is_called)
+    marked = [block for block in blocks if language.is_called(block.language)]
+    chosen = marked or [block for block in blocks if not block.language]
+    return [block.code for block in chosen if block.code.strip()]
+
+
+def marked_blocks(reply: str, language: Language) -> list[Block]:
+    blocks = blocks_in(_tidy(reply), language.is_called)
+    return [block for block in blocks if language.is_called(block.language) and block.code.strip()]
+
+
+def as_program(reply: str, language: Language) -> list[str]:
+    """In a language other than Python: the last block, or else the bare reply."""
+    text = _tidy(reply)
+    return fenced(text, language)[-1:] or ([text] if text.strip() else [])
 
 
 def as_definitions(reply: str) -> list[str]:

@@ -5,12 +5,17 @@ import reprlib
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
+from rewards.programs.compiling import DoesNotCompile
 from rewards.programs.inside import answer, asserts, script
+from rewards.programs.languages import PYTHON, Language
 from rewards.programs.running import started
 from rewards.programs.suites import Asserts, BrokenTests, Case
+from rewards.programs.toolchains import Run, runnable
 from rewards.sandbox.isolation import Limits
 from rewards.sandbox.process import Confined, OutOfTime, Stopped
+from rewards.sandbox.self_test import isolation_in_use
 
 # An endless loop would otherwise cost the time limit once for every test.
 _MOST_TIMEOUTS = 2
@@ -26,12 +31,14 @@ class _CannotLoad(Exception):
     """The answer fails before any test, and so fails them all."""
 
 
-def run_tests(sources: list[str], suite: Asserts | tuple[Case, ...], limits: Limits) -> list[Failure | None]:
+def run_tests(
+    sources: list[str], suite: Asserts | tuple[Case, ...], limits: Limits, language: Language = PYTHON
+) -> list[Failure | None]:
     """For each test, how the answer failed it, or None if it passed."""
     if isinstance(suite, Asserts):
         count, outcomes = len(suite.tests), _asserted(sources, suite, replace(limits, turns=len(suite.tests) + 2))
     else:
-        count, outcomes = len(suite), (_compared(sources, case, limits) for case in suite)
+        count, outcomes = len(suite), _each_compared(sources, suite, limits, language)
     results: list[Failure | None] = []
     rest = Failure(f"it was not run, after {_MOST_TIMEOUTS} tests had run out of time")
     with closing(outcomes):  # type: ignore[type-var]
@@ -45,12 +52,29 @@ def run_tests(sources: list[str], suite: Asserts | tuple[Case, ...], limits: Lim
     return results + [rest] * (count - len(results))
 
 
-def _compared(sources: list[str], case: Case, limits: Limits) -> Failure | None:
-    with started(script, limits, {"sources": sources, "input": case.input}) as process:
-        try:
-            printed = process.finish().decode(errors="replace")
-        except Stopped as stopped:
-            return Failure(f"it {stopped}", isinstance(stopped, OutOfTime))
+def _each_compared(
+    sources: list[str], cases: tuple[Case, ...], limits: Limits, language: Language
+) -> Iterator[Failure | None]:
+    if language is PYTHON:
+        yield from (_compared(partial(_run_python, sources, limits), case) for case in cases)
+        return
+    try:
+        with runnable(isolation_in_use(), language, sources[0], limits) as run:
+            yield from (_compared(run, case) for case in cases)
+    except DoesNotCompile as error:
+        raise _CannotLoad(f"it does not compile: {error}") from None
+
+
+def _run_python(sources: list[str], limits: Limits, given: str) -> bytes:
+    with started(script, limits, {"sources": sources, "input": given}) as process:
+        return process.finish()
+
+
+def _compared(run: Run, case: Case) -> Failure | None:
+    try:
+        printed = run(case.input).decode(errors="replace")
+    except Stopped as stopped:
+        return Failure(f"it {stopped}", isinstance(stopped, OutOfTime))
     if _lines(printed) == _lines(case.output):
         return None
     return Failure(f"it printed {reprlib.repr(printed.strip())} in place of {reprlib.repr(case.output.strip())}")

@@ -45,6 +45,8 @@ class Program:
     command: tuple[str, ...]
     readable: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    input_file: str = ""  # A readable file that is its standard input, in place of what is sent.
+    files: Mapping[str, bytes] = field(default_factory=dict)  # Its folder starts with these, and can then be read back.
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Isolation:
         confined = [PYTHON, "-I", "-S", _CONFINE, marshal.dumps(plan).hex(), *program.command]
         if not self.bubblewrap:
             return confined
+        own = ("--bind", str(folder)) if program.files else ("--size", str(limits.disk_bytes), "--tmpfs")
         return [
             *(self.bubblewrap, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             # Bubblewrap does not reap a first process of its own, so each run would leave a zombie.
@@ -95,6 +98,7 @@ class Isolation:
             *(word for device in (os.devnull, "/dev/urandom") for word in ("--dev-bind", device, device)),
             # There is no /proc, but the loader reads this link to find a relocatable Python's libraries.
             *("--symlink", PYTHON, "/proc/self/exe"),
-            *("--size", str(limits.disk_bytes), "--tmpfs", str(folder), "--chdir", str(folder), "--remount-ro", "/"),
+            *(("--symlink", program.input_file, "/dev/stdin") if program.input_file else ()),
+            *(*own, str(folder), "--chdir", str(folder), "--remount-ro", "/"),
             *confined,
         ]

@@ -47,6 +47,8 @@ class Confined:
             try:
                 self._folder = Path(tempfile.mkdtemp(prefix="gradeloop-sandbox-")).resolve()
                 stack.callback(folders.remove, self._folder)
+                for name, content in program.files.items():
+                    (self._folder / name).write_bytes(content)
                 self._selector = stack.enter_context(selectors.PollSelector())
                 self._start(isolation, program, stack)
             except OSError as error:
@@ -62,9 +64,17 @@ class Confined:
         self._cleanup.close()
 
     @property
+    def errors(self) -> str:
+        """The end of its standard error."""
+        return self._errors.decode(errors="replace").strip()
+
+    @property
     def last_error(self) -> str:
-        """The last line of its standard error."""
-        return self._errors.decode(errors="replace").strip().rpartition("\n")[2]
+        return self.errors.rpartition("\n")[2]
+
+    def file(self, name: str) -> bytes:
+        """What a program that was given `files` left in its folder. It can make no link, so this is its own."""
+        return (self._folder / name).read_bytes()
 
     def next_turn(self) -> None:
         """Give it the whole time limit again."""
@@ -106,7 +116,9 @@ class Confined:
             ours.callback(os.close, information := os.dup(status))
             self._process = subprocess.Popen(
                 isolation.command(program, self._limits, self._folder, status, information),
-                stdin=subprocess.PIPE,
+                stdin=ours.enter_context(Path(program.input_file).open("rb"))
+                if program.input_file
+                else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=(status, information) if isolation.bubblewrap else (status,),
@@ -120,12 +132,14 @@ class Confined:
         child = re.search(rb'"child-pid": *(\d+)', said)
         with contextlib.suppress(psutil.NoSuchProcess):
             self._inner = psutil.Process(int(child[1]) if child else self._process.pid)
-        assert self._process.stdin and self._process.stdout and self._process.stderr  # noqa: PT018
+        assert self._process.stdout and self._process.stderr  # noqa: PT018
         if not said.endswith(b"confined"):
             self._errors = self._read_until_closed(self._process.stderr.fileno())
             raise OSError(self.last_error or "it gave no reason")
-        self._input, self._stdout = self._process.stdin.fileno(), self._process.stdout.fileno()
-        os.set_blocking(self._input, False)
+        self._input, self._stdout = -1, self._process.stdout.fileno()
+        if self._process.stdin:
+            self._input = self._process.stdin.fileno()
+            os.set_blocking(self._input, False)
         self._reading = {self._stdout, self._process.stderr.fileno()}
         for pipe in self._reading:
             self._selector.register(pipe, selectors.EVENT_READ)

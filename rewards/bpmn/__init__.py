@@ -1,0 +1,1 @@
+"""Business process models in BPMN 2.0: reading them, and three kinds of quality."""

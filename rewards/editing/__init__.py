@@ -1,0 +1,1 @@
+"""Replies that are lists of edits to a text."""
