@@ -19,5 +19,13 @@ class SwitchReward(BaseModel):
     switch: int
 
 
-Command = Stop | SwitchReward
+class DecideAddition(BaseModel):
+    """Use an addition from the next step to begin, or do not. Of several about one addition, the last holds."""
+
+    type: Literal["decide_addition"] = "decide_addition"
+    key: str
+    approved: bool
+
+
+Command = Stop | SwitchReward | DecideAddition
 COMMANDS: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])

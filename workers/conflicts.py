@@ -23,6 +23,8 @@ def refuse_conflicts(spec: RunSpec) -> None:
 
 
 def _conflicts(spec: RunSpec) -> Iterator[tuple[str, str]]:
+    for method in spec.methods():
+        yield from method.conflicts(spec)
     if spec.used("quantisation") != "none":
         if spec.used("tuning") == "full":
             yield "quantisation", "Weights in four bits cannot be trained. Choose LoRA, or no quantisation."

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 
@@ -13,9 +14,20 @@ def flush_draft(draft: Path) -> None:
 
 def move_into_place(flushed: Path, target: Path) -> None:
     flushed.replace(target)
+    flush_name(target)
+
+
+def flush_name(target: Path) -> None:
     # A name lasts only once its folder is flushed, and that folder may be new itself.
     for folder in target.absolute().parents[:2]:
         _flush(folder)
+
+
+def flush_in_place(root: Path, paths: Collection[Path]) -> None:
+    """Files below the root, and then each folder that leads to one. A link is only a name in its folder."""
+    folders = {folder for path in paths for folder in path.parents if folder.is_relative_to(root)}
+    for path in (*(path for path in paths if not path.is_symlink()), *folders):
+        _flush(path)
 
 
 def _flush(path: Path) -> None:

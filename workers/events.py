@@ -1,15 +1,16 @@
 """What the engine reports. Each attempt at a run writes its own journal of these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from rewards.additions import Addition, Decision
 from rewards.types import Message, Score
 
 
 class RolloutRecord(BaseModel):
     text: str
-    turns: list[Message] = []  # Only where there was more than one.
+    turns: list[Message] = []  # Only of an episode. A turn may also have a reward, an advantage, a note and calls.
     token_count: int
     truncated: bool
     reward: float | None
@@ -19,6 +20,7 @@ class RolloutRecord(BaseModel):
     excluded: str = ""
     hidden_score: float | None = None
     weight_version: int | None = None
+    origin: str | None = None
 
 
 class GroupRecord(BaseModel):
@@ -29,6 +31,7 @@ class GroupRecord(BaseModel):
     kept_because: str
     kept_probability: float
     rollouts: list[RolloutRecord]
+    changes: dict[str, Any] = {}  # To the example's criteria and columns, by the curriculum.
 
 
 class Activity(BaseModel):
@@ -106,6 +109,19 @@ class Switched(BaseModel):
     refusal: str = ""
 
 
+class AdditionRecord(BaseModel):
+    addition: Addition
+    example_index: int  # In the whole dataset.
+    decision: Decision | None
+
+
+class Added(BaseModel):
+    """Additions that are new, or whose decisions have reached training. Any may be reported more than once."""
+
+    type: Literal["added"] = "added"
+    records: list[AdditionRecord]
+
+
 class Finished(BaseModel):
     type: Literal["finished"] = "finished"
     outcome: Literal["succeeded", "stopped", "failed"]
@@ -123,6 +139,7 @@ Event = (
     | BestChanged
     | Acknowledged
     | Switched
+    | Added
     | Finished
 )
 EVENTS: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

@@ -35,6 +35,7 @@ class ExportContents(BaseModel):
     """What it takes to load an export."""
 
     dtype: Precision
+    has_own_code: bool = False
     has_template: bool
     base: str = ""  # This and the rest are an adapter's.
     revision: str | None = None

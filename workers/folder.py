@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from rewards.refusals import Refusal
 from rewards.spec import RewardSpec
+from workers.checksums import CHECKSUMS_FILE, mismatch_in, write_checksums
 from workers.commands import COMMANDS, Command
 from workers.durable import flush_draft, move_into_place
 from workers.events import EVENTS, Event, Switched
@@ -117,6 +118,10 @@ class RunFolder:
     def trace_path(self, step: int, *, held_out: bool = False) -> Path:
         return self.path / "trace" / f"{'held-out' if held_out else 'step'}-{step}.jsonl.gz"
 
+    def role_trace_path(self, step: int) -> Path:
+        """What a second role wrote."""
+        return self.path / "trace" / f"role-{step}.jsonl.gz"
+
     def vectors_path(self, step: int) -> Path:
         return self.path / "vectors" / f"step-{step}.npy"
 
@@ -156,7 +161,7 @@ class RunFolder:
         for step in self.checkpoint_steps():
             try:
                 standing = self._checkpoint_state(step).standing
-            except FileNotFoundError:  # Deleted by hand just now.
+            except (FileNotFoundError, ValueError):  # Deleted by hand just now, or damaged.
                 continue
             if standing:
                 best[standing.measure] = max((standing.value, step), best.get(standing.measure, (standing.value, 0)))
@@ -178,6 +183,24 @@ class RunFolder:
     def _checkpoint_state(self, step: int) -> CheckpointState:
         return CheckpointState.model_validate_json((self.checkpoint_path(step) / _STATE_FILE).read_bytes())
 
+    def damage_in(self, step: int) -> str | None:
+        """It reads the whole checkpoint."""
+        try:
+            self._checkpoint_state(step)
+        except FileNotFoundError:
+            return f"{_STATE_FILE} is missing"
+        except ValueError:
+            return f"{_STATE_FILE} cannot be understood"
+        return mismatch_in(self.checkpoint_path(step))
+
+    def move_damaged(self, step: int) -> Path:
+        """It is not deleted, since its weights may be sound. Its pins and holds pass to the one that replaces it."""
+        target = self.path / "damaged" / f"step-{step}"
+        with self._choosing():
+            target.parent.mkdir(exist_ok=True)
+            self._set_aside(target)
+            return self.checkpoint_path(step).rename(target)
+
     def amend_checkpoint(self, state: CheckpointState) -> None:
         _replace(self.checkpoint_path(state.step) / _STATE_FILE, state.model_dump_json())
 
@@ -190,14 +213,20 @@ class RunFolder:
             copy = draft / file.relative_to(original)
             copy.parent.mkdir(parents=True, exist_ok=True)
             link_or_copy(file, copy)
+        if (damage := source.damage_in(step)) and original.is_dir():
+            raise Refusal(f"The checkpoint at step {step:,} is damaged: {damage}. Choose another.", "checkpoint")
         # Read last: pruning begins by renaming the folder, so all that was listed above was whole.
         state = source._checkpoint_state(step)
         self.publish_checkpoint(draft, state.model_copy(update={"commands_read": 0}), keep=1)
 
     def publish_checkpoint(self, written: Path, state: CheckpointState, keep: int) -> None:
         """Move a written checkpoint into place in one rename, so that none is ever half there."""
+        if not (written / CHECKSUMS_FILE).exists():  # One that is adopted has its own. The state may be amended.
+            write_checksums(written, [file for file in _files_in(written) if file.name != _STATE_FILE])
         (written / _STATE_FILE).write_text(state.model_dump_json(), "utf-8")
         flush_draft(written)
+        if (events := self.events(self.last_attempt()).path).exists():  # Its steps will not be reported again.
+            flush_draft(events)
         target = self.checkpoint_path(state.step)
         target.parent.mkdir(exist_ok=True)
         move_into_place(written, target)

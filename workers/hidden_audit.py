@@ -54,7 +54,7 @@ def accuracy(rollouts: Iterable[Rollout]) -> float | None:
 
 def audit_metrics(groups: Sequence[Group]) -> dict[str, float]:
     """Accuracy covers every rollout with a hidden score. The rest cover those that the reward scored too."""
-    rollouts = [rollout for group in groups for rollout in group.rollouts]
+    rollouts = [rollout for group in groups for rollout in group.rollouts if not rollout.origin]
     pairs = [
         (rollout.reward >= PASS_MARK, rollout.hidden_score >= PASS_MARK)
         for rollout in rollouts

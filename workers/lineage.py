@@ -6,6 +6,7 @@ from pathlib import Path
 
 from workers.failure import RunFailure
 from workers.folder import checkpoint_state_in
+from workers.homes import beside
 
 ADAPTER_CONFIG = "adapter_config.json"
 _TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -33,6 +34,7 @@ def lineage(model: str) -> Lineage:
             model = (state and state.started_from) or config["base_model_name_or_path"]
             if folder in adapters or not (isinstance(model, str) and model):
                 raise ValueError
+            model = beside(folder, model)
         except (ValueError, KeyError, TypeError):
             advice = f"Set `base_model_name_or_path` in its {ADAPTER_CONFIG}."
             raise RunFailure(f"The adapter in {folder} does not say which model it adapts.", advice) from None

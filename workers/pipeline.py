@@ -3,45 +3,31 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import cast
 
+from rewards.combining import combiner
 from rewards.context import StepContext
 from rewards.scoring import score_groups
 from rewards.spec import RewardSpec
-from rewards.types import CompletionGroup, Example
+from rewards.types import CompletionGroup, Example, RewardResult, Score
 from workers.concealment import Concealed, without
 from workers.head_start import HeadStart
 from workers.hidden_audit import check_group
+from workers.lessons import Lesson, Share, imitation, lessons_from
 from workers.methods.environments.slot import Environment
 from workers.methods.rollouts.independent import Independent
 from workers.methods.rollouts.slot import RolloutStrategy
+from workers.policy_view import LentPolicy
+from workers.rewritten import changes_to
+from workers.rig import Rig, rig_of
 from workers.spec import RunSpec
-from workers.types import Group, Policy, Prompt, Rollout, Sampling, TokenLoss, Tokens
+from workers.token_loss import kl_estimate, loss_of
+from workers.types import Group, OpenPolicy, Policy, Prompt, Sampling, TokenLoss, Tokens, freshly_sampled
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-# The cap on a token's importance weight, where the sampler is not the trainer's own model as it stands.
-_SAMPLER_RATIO_CAP = 3.0
-
-
-@dataclass(frozen=True)
-class Share:
-    """A rollout to learn from, and the weight of each of its tokens in the step's loss."""
-
-    rollout: Rollout
-    weight: float
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """The rollouts of one prompt that need a backward pass."""
-
-    prompt_ids: list[int]
-    shares: list[Share]
+__all__ = ["Batch", "Draw", "Lesson", "Pipeline", "Share", "kl_estimate"]
 
 
 @dataclass(frozen=True)
@@ -74,14 +60,18 @@ class Pipeline:
         `first` is the step's first draw, if it was made during the step before.
         """
         spec = self.spec
+        rig = self._equip(examples, policy, context)
         kept: list[Group] = []
         dropped: list[Group] = []
         seconds_scoring = 0.0
         for _ in range(1 + spec.max_refills):
             draw = first or self.draw(examples, spec.prompts_per_step - len(kept), policy, context, context.step - 1)
-            seconds_scoring += self.score_draw(draw)
+            sampled = _seconds_sampling(policy)  # What terms have a model write is counted as sampling.
+            seconds_scoring += self.score_draw(draw) - (_seconds_sampling(policy) - sampled)
             groups, first = draw.groups, None
-            spec.curriculum.observe(groups, context)
+            seconds_scoring += self._follow_up(groups, context)
+            spec.rollouts.observe(groups, context)
+            spec.curriculum.observe(freshly_sampled(groups), context)
             for group_filter in spec.filters:
                 passed = group_filter.apply(groups, context)
                 dropped += _mark_dropped(groups, passed, group_filter.title)
@@ -90,17 +80,55 @@ class Pipeline:
             if len(kept) >= spec.prompts_per_step:
                 break
 
-        spec.advantage.assign(kept, context)
-        for shaper in spec.shapers:
-            shaper.shape(kept, context)
-        batch = Batch(context, kept + dropped, self._lessons(kept), seconds_scoring=seconds_scoring)
+        self._assign_advantages(kept, context)
+        kept += spec.rollouts.derive(kept, context)
+        lessons = self.lessons(kept) + imitation(rig.demonstrations)
+        batch = Batch(context, kept + dropped, lessons, seconds_scoring=seconds_scoring)
         if spec.hidden_reference:  # Last, so that no method can act on a hidden score.
             for group in batch.groups:
                 check_group(spec, group, examples[group.prompt.index])
         return batch
 
+    def _equip(self, examples: Sequence[Example], policy: Policy, context: StepContext) -> Rig:
+        spec = self.spec
+        _lend(policy, context, training=True)
+        context.max_new_tokens, context.temperature = spec.max_new_tokens, spec.temperature
+        if context.rig is None:
+            sampling = Sampling(spec.samples_per_prompt, spec.max_new_tokens, spec.temperature)
+            visible = Concealed(examples, spec.hidden_columns)
+            context.rig = Rig(cast(OpenPolicy, policy), visible, spec.environment, sampling, self.score)
+        context.rig.score = self.score  # A step that was sampled ahead may have had another reward in view.
+        return rig_of(context)
+
+    def _follow_up(self, groups: Sequence[Group], context: StepContext) -> float:
+        """The strategy adds to groups, now that it knows their scores. Returns the seconds spent scoring them."""
+        strategy, seconds = self.spec.rollouts, 0.0
+
+        def scored(grown: list[Group]) -> list[Group]:
+            nonlocal seconds
+            if grown:
+                _date(grown, context.step - 1)
+                seconds += self.score_draw(Draw(context, grown, HeadStart(None, context)))
+            return grown
+
+        growing = list(groups)
+        while growing:
+            growing = scored(strategy.control(growing, context))
+        scored(strategy.replay(groups, context))
+        return seconds
+
+    def _assign_advantages(self, groups: Sequence[Group], context: StepContext) -> None:
+        compared = [group.only(lambda one: not one.withdrawn) for group in groups]
+        for shaper in self.spec.shapers:
+            shaper.prepare(compared, context)
+        with _bonuses_as_reward(compared):
+            self.spec.advantage.assign(compared, context)
+        for shaper in self.spec.shapers:
+            shaper.shape(compared, context)
+
     def answer(self, prompts: Sequence[Prompt], policy: Policy, context: StepContext) -> list[Group]:
         """One greedy, scored rollout for each prompt, as held-out evaluation wants."""
+        _lend(policy, context, training=False)
         greedy = Sampling(samples_per_prompt=1, max_new_tokens=self.spec.max_new_tokens, temperature=0.0)
         visible = [replace(prompt, example=without(prompt.example, self.spec.hidden_columns)) for prompt in prompts]
         version = context.step if self.spec.objective.trains else None
@@ -113,9 +141,10 @@ class Pipeline:
     def draw(
         self, examples: Sequence[Example], count: int, policy: Policy, context: StepContext, weight_version: int
     ) -> Draw:
-        spec = self.spec
-        sampling = Sampling(spec.samples_per_prompt, spec.max_new_tokens, spec.temperature)
-        prompts = spec.curriculum.draw(Concealed(examples, spec.hidden_columns), count, context)
+        spec, rig = self.spec, self._equip(examples, policy, context)
+        visible, sampling = rig.examples, rig.sampling
+        drawn = spec.curriculum.draw(visible, count, context)
+        prompts = [replace(prompt, changes=changes_to(visible[prompt.index], prompt.example)) for prompt in drawn]
         return self.sample(spec.rollouts, prompts, policy, spec.environment, sampling, context, weight_version)
 
     def sample(
@@ -136,10 +165,7 @@ class Pipeline:
                 head_start.groups_ended(groups)
             else:
                 groups = strategy.collect(prompts, policy, environment, sampling, context)
-        for group in groups:
-            for rollout in group.rollouts:
-                if rollout.weight_version is None:  # A strategy may bring back a rollout of an earlier step.
-                    rollout.weight_version = weight_version
+        _date(groups, weight_version)
         return Draw(context, groups, head_start)
 
     def score_draw(self, draw: Draw) -> float:
@@ -151,64 +177,56 @@ class Pipeline:
 
     def score(self, groups: Sequence[Group], context: StepContext) -> None:
         completions = [
-            CompletionGroup(group.prompt.example, [rollout.completion for rollout in group.rollouts])
+            CompletionGroup(
+                group.prompt.example, [rollout.completion for rollout in group.rollouts], index=group.prompt.index
+            )
             for group in groups
         ]
         scored = score_groups(self.reward, completions, context, may_fail=self.spec.measured_terms)
         for group, results in zip(groups, scored, strict=True):
             for rollout, result in zip(group.rollouts, results, strict=True):
-                rollout.result = result
+                rollout.result = RewardResult(None, result.terms, rollout.failure) if rollout.failure else result
+                # A return that is given to no turn stays in what the last turn gets.
+                if rollout.reward is not None and any(turn.reward is not None for turn in rollout.turns):
+                    rollout.closing_reward = self._without_return(result)
+
+    def _without_return(self, result: RewardResult) -> float:
+        returns = {term.name: Score(0.0) for term in self.reward.terms if term.needs().episodes}
+        return combiner(self.reward, self.spec.measured_terms)(result.terms | returns).value or 0.0
 
     def token_loss(self, tokens: Tokens, context: StepContext, *, separate_sampler: bool) -> TokenLoss:
-        """Credit, then the loss, then the correction for the sampler, then the KL penalty."""
-        credit_BT = self.spec.credit.weigh(tokens, context).detach()
-        result = self.spec.loss.token_loss(replace(tokens, advantages_BT=tokens.advantages_BT * credit_BT), context)
-        loss_BT, metrics = result.loss_BT, dict(result.metrics)
+        return loss_of(self.spec, tokens, context, separate_sampler=separate_sampler)
 
-        one_step_old = self.spec.used("overlap") == "step"
-        if separate_sampler or one_step_old:
-            gap_BT = tokens.old_logprobs_BT - tokens.sampler_logprobs_BT
-            metrics["sampler_gap"] = gap_BT.abs()
-            importance_BT = gap_BT.exp().clamp(max=_SAMPLER_RATIO_CAP)
-            if not self.spec.loss.corrects_for_sampler:
-                loss_BT = loss_BT * importance_BT
-
-        if self.spec.kl_weight and tokens.reference_logprobs_BT is not None:
-            kl_BT = kl_estimate(tokens.logprobs_BT, tokens.reference_logprobs_BT)
-            # The estimate holds for the present weights' own tokens.
-            metrics["kl"] = kl_BT = kl_BT * importance_BT if one_step_old else kl_BT
-            # The ratio makes the penalty's gradient that of the KL itself, not only of this estimate of it.
-            loss_BT = loss_BT + self.spec.kl_weight * kl_BT * (tokens.logprobs_BT - tokens.old_logprobs_BT).exp()
-        return TokenLoss(loss_BT * tokens.mask_BT, metrics)
-
-    def _lessons(self, groups: Sequence[Group]) -> list[Lesson]:
-        """Weigh the trainable rollouts; then leave out those whose gradient is known to be zero."""
-        trainable = [rollout for group in groups for rollout in group.rollouts if rollout.trainable]
-        token_count = sum(rollout.policy_token_count for rollout in trainable)
-        skip_idle = self.spec.loss.vanishes_without_advantage and not self.spec.kl_weight
-
-        def weight(rollout: Rollout) -> float:
-            if self.spec.averaging == "token":
-                return 1 / token_count
-            length = rollout.policy_token_count if self.spec.averaging == "sequence" else self.spec.max_new_tokens
-            return 1 / (len(trainable) * length)
-
-        lessons = []
-        for group in groups:
-            shares = [
-                Share(rollout, weight(rollout))
-                for rollout in group.rollouts
-                if rollout.trainable and (any(rollout.token_advantages) or not skip_idle)
-            ]
-            if shares:
-                lessons.append(Lesson(group.prompt_ids, shares))
-        return lessons
+    def lessons(self, groups: Sequence[Group]) -> list[Lesson]:
+        return lessons_from(self.spec, groups)
 
 
-def kl_estimate(logprobs_BT: Tensor, reference_logprobs_BT: Tensor) -> Tensor:
-    """Schulman's k3 estimate of KL(policy ‖ reference) from sampled tokens, which is never negative."""
-    log_ratio_BT = reference_logprobs_BT - logprobs_BT
-    return log_ratio_BT.exp() - log_ratio_BT - 1
+def _lend(policy: Policy, context: StepContext, *, training: bool) -> None:
+    context.policy, context.training = LentPolicy(policy, context.random), training
+
+
+def _date(groups: Sequence[Group], weight_version: int | None) -> None:
+    for group in groups:
+        for rollout in group.rollouts:
+            if rollout.weight_version is None and rollout.origin != "stored":  # A replayed one has its own.
+                rollout.weight_version = weight_version
+
+
+@contextmanager
+def _bonuses_as_reward(groups: Sequence[Group]) -> Iterator[None]:
+    """Only meanwhile, so that what is shown and audited stays the reward's own score."""
+    given = [(one, one.result) for group in groups for one in group.rollouts if one.bonus and one.result]
+    for rollout, result in given:
+        rollout.result = result if result.value is None else replace(result, value=result.value + rollout.bonus)
+    try:
+        yield
+    finally:
+        for rollout, result in given:
+            rollout.result = result
+
+
+def _seconds_sampling(policy: Policy) -> float:
+    return getattr(policy, "seconds_sampling", 0.0)
 
 
 def _mark_dropped(groups: Sequence[Group], passed: Sequence[Group], filter_title: str) -> list[Group]:

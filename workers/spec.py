@@ -6,17 +6,21 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from rewards.component import COMPONENTS, Component, PointwiseComponent
+from rewards.judges.spec import Judge
 from rewards.refusals import Refusal, suggestion, validated
 from rewards.registry import Method, Registry
+from rewards.types import Example, Message
 from workers.conflicts import refuse_conflicts
 from workers.layers import tidy_layers
 from workers.methods.advantages.slot import ESTIMATORS, SHAPERS, AdvantageEstimator, AdvantageShaper
+from workers.methods.base import TrainingMethod
 from workers.methods.credit.slot import CREDITS, Credit
 from workers.methods.curricula.slot import CURRICULA, Curriculum
 from workers.methods.environments.slot import ENVIRONMENTS, Environment
 from workers.methods.filters.slot import FILTERS, Filter
 from workers.methods.losses.slot import LOSSES, Loss
 from workers.methods.objectives.slot import OBJECTIVES, Objective
+from workers.methods.penalties.slot import PENALTIES, Penalty
 from workers.methods.rollouts.slot import ROLLOUT_STRATEGIES, RolloutStrategy
 from workers.recipes import DEFAULT_RECIPE, recipes
 
@@ -48,7 +52,9 @@ class RunSpec(BaseModel):
         MAIN, "Fine-tuning", "lora", "LoRA trains a small adapter on every linear layer; full trains all weights."
     )
 
-    max_new_tokens: int = _setting(SAMPLING, "Max new tokens", 256, "A longer answer is cut off.", ge=1, le=1_000_000)
+    max_new_tokens: int = _setting(
+        SAMPLING, "Max new tokens", 256, "A longer answer or episode is cut off.", ge=1, le=1_000_000
+    )
     temperature: float = _setting(SAMPLING, "Temperature", 1.0, "Higher gives more varied samples.", gt=0, le=5)
     thinking: Literal["auto", "on", "off"] = _setting(
         SAMPLING, "Thinking", "auto", "For chat templates with that switch, such as Qwen3's. Auto leaves it alone."
@@ -139,6 +145,9 @@ class RunSpec(BaseModel):
     pause_on_alert: bool = _setting(
         AUDIT, "Pause for experts on an alert", False, "It saves a checkpoint and frees its device until it is resumed."
     )
+    hold_additions: bool = _setting(
+        AUDIT, "Hold additions for approval", False, "Prompts and criteria that a model adds wait for an expert."
+    )
 
     gameable_column: str = _setting(
         GAMING,
@@ -204,6 +213,7 @@ class RunSpec(BaseModel):
     shapers: tuple[Annotated[AdvantageShaper, SHAPERS], ...] = Field((), title="Advantage shapers")
     credit: Annotated[Credit, CREDITS] = Field(title="Credit")
     loss: Annotated[Loss, LOSSES] = Field(title="Loss")
+    penalties: tuple[Annotated[Penalty, PENALTIES], ...] = Field((), title="Penalties")
 
     @model_validator(mode="before")
     @classmethod
@@ -280,6 +290,30 @@ class RunSpec(BaseModel):
         is_watching = self.gameable_column and "gameable_column" not in self.objective.ignores
         return frozenset({self.compliance_term, self.exploitation_term} if is_watching else ())
 
+    @property
+    def teachers(self) -> list[str]:
+        """Those whose distributions the update needs."""
+        return list(dict.fromkeys(name for method in self.methods() for name in method.needs().teachers))
+
+    @property
+    def top_k(self) -> int:
+        return max(method.needs().top_k for method in self.methods())
+
+    @property
+    def extra_context(self) -> int:
+        return sum(method.extra_context(self) for method in self.methods())
+
+    @property
+    def has_episodes(self) -> bool:
+        return "environment" not in self.objective.ignores and self.environment.multi_turn
+
+    def longest_prompt(self, example: Example, *, training: bool) -> tuple[Message, ...]:
+        """As its methods will lengthen it. A held-out example meets only the environment."""
+        for method in self.methods():
+            if training or method is self.environment:
+                example = method.at_its_longest(example)
+        return example.prompt
+
     def hidden_term(self) -> PointwiseComponent:
         term = COMPONENTS.classes[self.hidden_check].model_validate(self.hidden_check_settings)
         assert isinstance(term, PointwiseComponent)
@@ -290,14 +324,27 @@ class RunSpec(BaseModel):
         return self.model_copy(update={"steps": self.objective.steps_for(self, example_count)})
 
     def with_models(self, locate: Callable[[str], str]) -> "RunSpec":
-        """With another name or folder for its model, and for any that its objective names."""
-        return self.model_copy(update={"model": locate(self.model), "objective": self.objective.with_models(locate)})
+        """With another name or folder for its model, and for any that its methods name."""
+        located = self.model_copy(update={"model": locate(self.model)})
+        return located.with_methods(lambda method: method.with_models(locate))
 
-    def methods_in(self, slot: str) -> tuple[Method, ...]:
+    def judges(self) -> list[Judge]:
+        """Those of the methods that it uses, apart from its reward's."""
+        return [judge for method in self.methods() for judge in method.judges()]
+
+    def with_judges(self, change: Callable[[Judge], Judge]) -> "RunSpec":
+        return self.with_methods(lambda method: method.with_judges(change))
+
+    def with_methods(self, change: Callable[[Method], Method]) -> "RunSpec":
+        """In every slot, since one that is ignored is used again under another recipe."""
+        changed = {slot: tuple(map(change, self.methods_in(slot))) for slot in SLOTS}
+        return self.model_copy(update={slot: each if slot in LIST_SLOTS else each[0] for slot, each in changed.items()})
+
+    def methods_in(self, slot: str) -> tuple[TrainingMethod, ...]:
         chosen = getattr(self, slot)
         return chosen if slot in LIST_SLOTS else (chosen,)
 
-    def methods(self) -> Iterator[Method]:
+    def methods(self) -> Iterator[TrainingMethod]:
         """Those that the run uses."""
         for slot in SLOTS:
             if slot not in self.objective.ignores:
@@ -315,8 +362,9 @@ SLOTS: dict[str, Registry[Any]] = {
     "shapers": SHAPERS,
     "credit": CREDITS,
     "loss": LOSSES,
+    "penalties": PENALTIES,
 }
-LIST_SLOTS = frozenset({"filters", "shapers"})
+LIST_SLOTS = frozenset({"filters", "shapers", "penalties"})
 
 
 def one_line_model(model: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from rewards.refusals import Refusal, suggestion
+from rewards.registry import Method
 from rewards.spec import RewardSpec
 from workers.spec import STARTER_MODEL, RunSpec
 from workers.staging.file import spec_from
@@ -15,6 +16,28 @@ from workers.staging.spec import PipelineSpec
 
 _FOLDER = Path(__file__).parent
 _BRIEFLY = {"model": STARTER_MODEL, "steps": 2, "prompts_per_step": 2, "samples_per_prompt": 3, "max_new_tokens": 32}
+
+# What a user may have come for, in their words.
+PROBLEMS = {
+    "gamed": "My judge is being gamed",
+    "ties": "All groups tie",
+    "overconfident": "Answers are overconfident",
+    "open-ended": "There is no right answer to check",
+    "rewriting": "Rewrites change too much, or too little",
+    "structured": "Outputs are code, rankings or diagrams",
+    "languages": "Answers cross languages",
+    "behaviour": "The model flatters, repeats itself or refuses",
+    "constraints": "The model ignores part of the prompt",
+    "labels": "I have few labels or little data",
+    "stored": "I already have replies to learn from",
+    "baseline": "I want a standard recipe",
+    "unstable": "Training is unstable",
+    "exploration": "The model stops exploring",
+    "length": "Answers drift in length",
+    "episodes": "The task takes several turns",
+    "cost": "Training costs too much",
+    "diagnosis": "I need to know what training did",
+}
 
 
 class Entry(BaseModel):
@@ -30,6 +53,7 @@ class Entry(BaseModel):
     needs: str
     costs: str
     our_choices: str
+    problems: tuple[str, ...] = ()  # Keys of PROBLEMS.
 
     dataset: str
     eval_dataset: str | None = None
@@ -44,12 +68,30 @@ class Entry(BaseModel):
         return bool(self.template) or self.example_run().objective.trains
 
     @property
+    def reward_is_its_own(self) -> bool:
+        """Whether the reward is part of the method, rather than only of the example."""
+        needs = (term.needs() for term in (self.reward.terms if self.reward else ()))
+        return self.kind == "reward" or (
+            self.kind == "optimisation" and any(one.episodes or one.policy for one in needs)
+        )
+
+    @property
     def dataset_path(self) -> Path:
         return _FOLDER / self.dataset
 
     @property
     def eval_dataset_path(self) -> Path | None:
         return _FOLDER / self.eval_dataset if self.eval_dataset else None
+
+    def pieces(self) -> list[Method]:
+        """One of each kind of term, stage and method that it chooses."""
+        chosen: list[Method] = [*(self.reward.terms if self.reward and self.reward_is_its_own else ())]
+        if self.template:
+            chosen += self.example_pipeline().stages
+        elif self.settings or not self.trains:
+            plain = list(RunSpec.model_validate({"model": STARTER_MODEL}).methods())
+            chosen += (method for method in self.example_run().methods() if method not in plain)
+        return list({type(method): method for method in chosen}.values())
 
     def example_pipeline(self) -> PipelineSpec:
         return spec_from({"model": STARTER_MODEL, "template": self.template} | self.run, self.id)

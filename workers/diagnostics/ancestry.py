@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rewards.refusals import Refusal
 from workers.failure import RunFailure
 from workers.folder import checkpoint_state_in
+from workers.homes import beside
 from workers.lineage import lineage
 
 
@@ -30,7 +31,7 @@ def ancestors(model: str) -> list[Ancestor]:
             earlier = [*map(str, reversed(made_of.adapters[:-1])), made_of.base]
             found += [Ancestor(name, made_of.revision) for name in earlier]
         elif (state := checkpoint_state_in(Path(model))) and state.started_from:
-            found.append(Ancestor(state.started_from, state.model_revision))
+            found.append(Ancestor(beside(Path(model), state.started_from), state.model_revision))
         else:
             break
         model = found[-1].model

@@ -7,8 +7,10 @@ import pkgutil
 import sys
 from pathlib import Path
 
+from rewards.log_lines import IndentedLines
 from rewards.redaction import redact_output
 from workers.engine.failures import describe_failure
+from workers.engine.recovery import clear_up_after, pass_over_damaged_checkpoints
 from workers.events import Activity, Event, Finished
 from workers.folder import RunFolder
 from workers.journal import Journal
@@ -26,12 +28,15 @@ def run_attempt(folder: RunFolder, attempt: int) -> Finished:
         logger.exception("The run failed")
         failure = describe_failure(error)
         finished = Finished(outcome="failed", reason=failure.reason, advice=failure.advice)
+        finished = clear_up_after(finished, folder, attempt)
     events.append(finished)
     logger.info("Run %s. %s %s", finished.outcome, finished.reason, finished.advice)
     return finished
 
 
 def _run_course(folder: RunFolder, attempt: int, events: Journal[Event]) -> Finished:
+    if folder.last_attempt() <= attempt:  # One that has been replaced must touch nothing.
+        pass_over_damaged_checkpoints(folder, events)
     # Imported here, so that a missing or broken training stack is reported like any other failure.
     course = pkgutil.resolve_name(folder.job().spec.objective.attempt_class)
     return Finished(outcome=course(folder, attempt, events).run())
@@ -65,7 +70,9 @@ def main() -> int:
         parser.error("under torchrun, give --attempt, so that every rank takes the same one")
     redact_output()
     speaker = f"[rank {rank}] " if rank else ""
-    logging.basicConfig(format=f"%(asctime)s %(levelname)s {speaker}%(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    lines = logging.StreamHandler()
+    lines.setFormatter(IndentedLines(f"%(asctime)s %(levelname)s {speaker}%(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[lines])
     logging.getLogger("workers").setLevel(logging.INFO)
     # TRL imports any tracker that is installed, which takes seconds. Only the mirror's process uses one.
     sys.modules.update(dict.fromkeys(["wandb", "mlflow"]))  # type: ignore[arg-type]

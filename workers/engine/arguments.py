@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from trl import GRPOConfig
 
+from rewards.remote_code import remote_code_allowed
 from workers.engine.loading import uses_bfloat16
 from workers.engine.tuning import lora_config as lora_config
 from workers.engine.vllm_setup import vllm_arguments
@@ -17,6 +18,7 @@ def training_arguments(spec: RunSpec, scratch: Path, updates_per_step: int = 1) 
     return {
         "output_dir": str(scratch),
         "seed": spec.seed,
+        "trust_remote_code": remote_code_allowed(),  # For a reference model, and vLLM.
         "use_cpu": not torch.cuda.is_available(),
         "bf16": uses_bfloat16(spec),
         "gradient_checkpointing": spec.gradient_checkpointing,

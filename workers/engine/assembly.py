@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rewards.spec import RewardSpec
 from workers.engine.arguments import trl_arguments
+from workers.engine.frozen_models import FrozenModels
 from workers.engine.loading import context_length
 from workers.engine.policy import ModelPolicy, Sampler
 from workers.engine.preparation import Loaded, Report, describe_setup, fit_held_out, fit_training, load_for_run
@@ -65,7 +66,10 @@ def assemble(
     current_ranks().have_others_make(follow)
     trainer, sampler = _equip(loaded, scratch, pipeline, steps, make_trainer, choice.vllm_length)
     trainer.sizes.record_in(folder, report)
-    policy = ModelPolicy(chat, sampler, choice.vllm_length or context_length(model))
+    frozen = FrozenModels(spec, loaded.tokenizer, loaded.revision).scorer
+    start = spec.model if spec.tuning == "full" and trainer.ref_model is None else ""
+    length = choice.vllm_length or context_length(model)
+    policy = ModelPolicy(chat, sampler, length, trainer, frozen, start, spec.top_k)
     return Assembly(trainer, policy, train, held_out, loaded.revision)
 
 

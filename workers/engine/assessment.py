@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rewards.context import StepContext
+from workers.adaptive_sampling import sample_adaptively
 from workers.engine.frozen import AnsweringAttempt, unscored_groups
 from workers.engine.frozen_policy import frozen_policy
 from workers.engine.preparation import describe_setup, fit_split, load_for_run
@@ -14,7 +15,9 @@ from workers.examples import ExampleFile
 from workers.folder import RunFolder
 from workers.journal import Journal
 from workers.methods.objectives.assess import Assess
-from workers.types import Group, Prompt
+from workers.methods.rollouts.independent import Independent
+from workers.policy_view import LentPolicy
+from workers.types import Group, Prompt, Sampling
 
 
 class Assessment(AnsweringAttempt):
@@ -36,6 +39,20 @@ class Assessment(AnsweringAttempt):
     @abstractmethod
     def _fits(self, index: int) -> bool: ...
 
+    @abstractmethod
+    def _draw(self, prompts: Sequence[Prompt], count: int, context: StepContext) -> list[Group]:
+        """So many answers to each."""
+
+    def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
+        def one_round(unsettled: Sequence[Prompt]) -> list[Group]:
+            self.heed_commands()
+            return self._draw(unsettled, 1, context)
+
+        if not self._objective.adaptive:
+            return self._draw(prompts, self._objective.samples, context)
+        assert self._job.reward
+        return sample_adaptively(prompts, one_round, self._job.reward, self._objective.samples, self._objective.lead)
+
     def _indices(self, positions: range) -> list[int]:
         return list(filter(self._fits, self._chosen[positions.start : positions.stop]))
 
@@ -54,6 +71,10 @@ class ModelAssessment(Assessment):
     def _fits(self, index: int) -> bool:
         return index in self._fitting
 
-    def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
-        temperatures = [self._objective.temperature] * self._objective.samples
+    def _draw(self, prompts: Sequence[Prompt], count: int, context: StepContext) -> list[Group]:
+        if self._spec.has_episodes:
+            context.policy = LentPolicy(self._policy, context.random)
+            sampling = Sampling(count, self._spec.max_new_tokens, self._objective.temperature)
+            return Independent().collect(prompts, self._policy, self._spec.environment, sampling, context)
+        temperatures = [self._objective.temperature] * count
         return unscored_groups(self._policy, prompts, temperatures, self._spec, context)

@@ -12,6 +12,7 @@ from typing import Literal
 
 from rewards.context import MethodStates, StepContext
 from rewards.judges.spec import ENDPOINT_SETTINGS, Judge
+from rewards.policy import Interruption
 from rewards.spec import RewardSpec
 from workers import evaluation
 from workers.commands import Stop
@@ -26,7 +27,7 @@ from workers.journal import Journal
 from workers.lineage import lineage
 from workers.memory_limits import within_limits
 from workers.pipeline import Pipeline
-from workers.records import sample_groups, write_trace
+from workers.records import TokenEnds, kept_places, sample_groups, write_trace
 from workers.types import Group, Policy
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ logger = logging.getLogger(__name__)
 _UNSCORED_STEPS_ALLOWED = 3
 
 
-class ToldToStop(Exception):
+class ToldToStop(Interruption):
     """Raised only while the weights are those of the last whole step."""
 
 
@@ -116,14 +117,17 @@ class Course(ABC):
         metrics: Mapping[str, float | None],
         groups: Sequence[Group] | None = None,
         switch: int | None = None,
+        token_ends: TokenEnds | None = None,
     ) -> None:
         """Of the step just settled. Its groups, if it samples any, go to the trace."""
         finite = {name: value for name, value in metrics.items() if value is not None and math.isfinite(value)}
         loss = finite.get("held_out_loss")
         self._settled.standing = self._standing("loss", None if loss is None else -loss)
+        choice = self._spec.groups_kept, f"{self._spec.seed}/kept {self._step}"
         if groups is not None:
-            write_trace(self._folder.trace_path(self._step), groups)
-        shown = sample_groups(groups or [], self._spec.groups_kept, seed=f"{self._spec.seed}/kept {self._step}")
+            kept = kept_places(len(groups), *choice)
+            write_trace(self._folder.trace_path(self._step), groups, dict.fromkeys(kept, token_ends))
+        shown = sample_groups(groups or [], *choice)
         self._events.append(StepDone(step=self._step, seconds=seconds, metrics=finite, groups=shown, switch=switch))
         logger.info("Step %d: %s", self._step, ", ".join(f"{name} {value:.4g}" for name, value in finite.items()))
 

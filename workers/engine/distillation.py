@@ -1,7 +1,6 @@
 """One attempt at on-policy distillation: trains, evaluates and saves until it is done or told to stop."""
 
 from collections.abc import Callable
-from typing import Any
 
 from rewards.context import MethodStates, StepContext
 from rewards.readiness import require_ready
@@ -12,7 +11,7 @@ from workers.engine.distillation_trainer import DistillationTrainer
 from workers.engine.on_policy import OnPolicy
 from workers.engine.preparation import Loaded
 from workers.engine.prompts import FittedExamples
-from workers.engine.teachers import Revisions, check_teacher, load_teachers
+from workers.engine.teachers import Revisions, Taught, check_teacher
 from workers.engine.trainer import PipelineTrainer
 from workers.events import Activity, Event, Notice
 from workers.examples import ExampleFile
@@ -23,24 +22,9 @@ from workers.methods.environments.single_turn import SingleTurn
 from workers.methods.objectives.distillation import Distillation
 from workers.metrics import rollout_metrics
 from workers.pipeline import Batch
-from workers.spec import RunSpec
 
 # The trainer and evaluation read these, and they must make no difference here.
 _WITHOUT_GRPO = {"kl_weight": 0.0, "updates_per_step": 1, "environment": SingleTurn()}
-
-
-class _Taught:
-    """Makes a trainer with its teachers. Another rank that is sent this loads its own, of the same revisions."""
-
-    def __init__(self, names: list[str], spec: RunSpec, revisions: Revisions) -> None:
-        self._recipe = (names, spec, revisions)
-        self._teachers = load_teachers(names, spec, revisions)
-
-    def __call__(self, *arguments: Any) -> PipelineTrainer:
-        return DistillationTrainer(*arguments, teachers=self._teachers)  # type: ignore[misc]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Taught, self._recipe
 
 
 class DistillationAttempt(OnPolicy):
@@ -77,7 +61,7 @@ class DistillationAttempt(OnPolicy):
         self._events.append(Activity(text=f"Loading the teacher{'s' * (len(self._teacher_names) > 1)}"))
         for name in self._teacher_names:
             check_teacher(name, student.tokenizer, train.longest_prompt + self._spec.max_new_tokens)
-        return _Taught(self._teacher_names, self._spec, self._states.of(self._objective, Revisions))
+        return Taught(DistillationTrainer, self._teacher_names, self._spec, self._states.of(self._objective, Revisions))
 
     def _collect(self, step: int) -> Batch:
         context = StepContext(step, self._spec.seed, self._states, self._spending.ledger)

@@ -5,8 +5,6 @@ estimators, and refuse vocabularies that are padded differently. All else that t
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,12 +13,11 @@ from trl import GRPOConfig
 
 from rewards.context import StepContext
 from workers.distilling import RoutedBatch
-from workers.engine.architectures import shareable_length
 from workers.engine.dealing import deal_lessons
 from workers.engine.divergences import Divergence, divergence
-from workers.engine.forward import model_inputs
 from workers.engine.packing import Limits, MicroBatch
 from workers.engine.portion import Portion, filler
+from workers.engine.predicting import predicting_logits
 from workers.engine.tally import Tally
 from workers.engine.trainer import PipelineTrainer, Steps
 from workers.methods.objectives.distillation import Distillation
@@ -41,14 +38,10 @@ class DistillationTrainer(PipelineTrainer):
         steps: Steps,
         teachers: Mapping[str, PreTrainedModel],
     ) -> None:
-        super().__init__(model, tokenizer, arguments, pipeline, steps)
+        super().__init__(model, tokenizer, arguments, pipeline, steps, teachers)
         assert isinstance(pipeline.spec.objective, Distillation)
         self._objective = pipeline.spec.objective
-        self._teachers = teachers
-        self._vocabulary = max(tokenizer.get_vocab().values()) + 1
         self._rollouts_are_draws = not self._objective.greedy and pipeline.spec.temperature == 1
-        shareable = min(self._limits.shareable_length, *map(shareable_length, teachers.values()))
-        self._limits = replace(self._limits, shareable_length=shareable)
         self._portions: list[tuple[str | None, int, Portion]] = []
         self.ranks.offer(self._take_routed)
 
@@ -96,16 +89,8 @@ class DistillationTrainer(PipelineTrainer):
         return divergence(self._objective, student_NV[:, :size], teacher_NV[:, :size], own_tokens_N, uniforms_N2)
 
     def _logits(self, model: PreTrainedModel, micro_batch: MicroBatch) -> Tensor:
-        """At each generated token's prefix. The model's own forward pass keeps any scaling or capping of logits."""
-
-        def keep_predictors(_module: Any, inputs: tuple[Tensor]) -> Tensor:
-            return inputs[0].flatten(0, 1)[micro_batch.predictors_N][None]
-
-        # The student can sample one of its padding tokens, for which a teacher may have no embedding.
-        known_RL = micro_batch.token_ids_RL.clamp(max=len(model.get_input_embeddings().weight) - 1)
-        inputs = model_inputs(model, micro_batch) | {"input_ids": known_RL}
-        with model.get_output_embeddings().register_forward_pre_hook(keep_predictors), self.accelerator.autocast():
-            return model(**inputs, use_cache=False).logits[0]
+        with self.accelerator.autocast():
+            return predicting_logits(model, micro_batch)
 
 
 def _uniforms(micro_batch: MicroBatch, numbers: list[int], context: StepContext) -> Tensor:

@@ -5,6 +5,7 @@ import logging
 from pydantic import BaseModel
 
 from workers.engine.failures import describe_failure, has_lost_a_rank
+from workers.engine.recovery import clear_up_after
 from workers.events import Event, Finished, Notice
 from workers.folder import RunFolder
 from workers.journal import Journal
@@ -30,6 +31,7 @@ def ending_of(error: Exception, where: str = "") -> Ending:
 
 def conclude(folder: RunFolder, events: Journal[Event], ending: Ending) -> None:
     if finished := ending.finished:
+        finished = clear_up_after(finished, folder, int(events.path.parent.name))
         events.append(finished)
         logger.info("Run %s. %s %s", finished.outcome, finished.reason, finished.advice)
     elif ending.smaller:

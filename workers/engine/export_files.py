@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from peft.utils import SAFETENSORS_WEIGHTS_NAME
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, GenerationConfig, PreTrainedModel
+from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME
 
 from workers.durable import flush_draft
 from workers.engine.chat import Chat
@@ -36,6 +37,9 @@ def write_export(order: ExportOrder, report: Report) -> ExportContents:
     dtype = order.precision if chain.adapters and not is_reward else "float32"
     contents = ExportContents(dtype=dtype, has_template=bool(tokenizer.chat_template))
 
+    contents.has_own_code = any(
+        type(part).__module__.startswith(TRANSFORMERS_DYNAMIC_MODULE_NAME) for part in (outline, tokenizer)
+    )
     if not chain.adapters:
         _copy_whole(order.checkpoint, target, report)
     elif order.merged:
@@ -72,7 +76,8 @@ def _copy_whole(checkpoint: Path, target: Path, report: Report) -> None:
         except OSError:
             _require_room(target, file.stat().st_size)
             shutil.copyfile(file, target / file.name)
-    shutil.copyfile(checkpoint / "config.json", target / "config.json")
+    for file in (checkpoint / "config.json", *checkpoint.glob("*.py")):  # A model may have code of its own.
+        shutil.copyfile(file, target / file.name)
 
 
 def _merged_classifier(order: ExportOrder, chain: Lineage) -> PreTrainedModel:

@@ -1,9 +1,9 @@
 """Turns an exception into a plain reason and what to change."""
 
-import errno
 from collections.abc import Iterator
 
 from workers.failure import RunFailure, out_of_memory
+from workers.full_disk import disk_is_full, says_disk_is_full
 
 _TRAINING_STACK = frozenset({"torch", "transformers", "trl", "peft", "datasets", "accelerate"})
 # torch on the CPU, and vLLM, raise only general exception types for a lack of memory.
@@ -39,8 +39,8 @@ def resource_failure(error: BaseException) -> RunFailure | None:
             )
         if isinstance(cause, MemoryError) or any(phrase in text for phrase in _MEMORY_PHRASES):
             return out_of_memory()
-        if getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "no space left on device" in text:
-            return RunFailure("The disk is full.", "Free some space, then resume.")
+        if says_disk_is_full(cause):
+            return disk_is_full()
     return None
 
 

@@ -27,6 +27,7 @@ from workers.journal import Journal
 from workers.methods.objectives.frozen import Embed, Sample
 from workers.metrics import rollout_metrics
 from workers.pipeline import Pipeline
+from workers.policy_view import LentPolicy
 from workers.rows import question_in
 from workers.spec import RunSpec
 from workers.types import Group, Policy, Prompt, Request, Rollout
@@ -171,7 +172,8 @@ class EvaluationAttempt(Frozen):
 def unscored_groups(
     policy: Policy, prompts: Sequence[Prompt], temperatures: Sequence[float], spec: RunSpec, context: StepContext
 ) -> list[Group]:
-    """Each prompt is answered once at each of the temperatures."""
+    """Each prompt is answered once at each of the temperatures. Terms may then ask the same policy."""
+    context.policy = LentPolicy(policy, context.random)
     groups = [Group(prompt, policy.encode_prompt(prompt.example.prompt), []) for prompt in prompts]
     requests = [
         Request(group.prompt_ids, spec.max_new_tokens, temperature) for group in groups for temperature in temperatures

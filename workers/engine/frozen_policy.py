@@ -1,7 +1,9 @@
-"""A model that only samples. It needs no trainer, and so starts sooner."""
+"""A model that only samples and scores. It needs no trainer, and so starts sooner."""
 
 from collections.abc import Callable, Sequence
 
+from rewards.remote_code import remote_code_allowed
+from workers.engine.frozen_models import FrozenModels, FrozenScorer
 from workers.engine.loading import autocast, context_length
 from workers.engine.policy import Finishing, ModelPolicy, Sample, Sampler
 from workers.engine.preparation import Loaded, Report
@@ -27,14 +29,16 @@ def frozen_policy(
     choice = choose_sampler(spec, loaded.model, examples.longest_prompt)
     if choice.notice:
         report(Notice(text=choice.notice))
+    scorers = FrozenScorer(loaded.model, spec), FrozenModels(spec, loaded.tokenizer, loaded.revision).scorer
     if choice.vllm_length:
         report(Activity(text="Starting vLLM"))
-        return ModelPolicy(loaded.chat, _vllm_sampler(spec, loaded, choice.vllm_length), choice.vllm_length), "vLLM"
+        vllm = _vllm_sampler(spec, loaded, choice.vllm_length)
+        return ModelPolicy(loaded.chat, vllm, choice.vllm_length, *scorers), "vLLM"
     sizes = Sizes(spec)
     if folder:
         sizes.record_in(folder, report)
     sampler = _LoneSampler(loaded.model, loaded.chat.stop_ids, sizes, lambda: autocast(spec), between_tokens)
-    return ModelPolicy(loaded.chat, sampler, context_length(loaded.model)), "transformers"
+    return ModelPolicy(loaded.chat, sampler, context_length(loaded.model), *scorers), "transformers"
 
 
 class _LoneSampler(ShrinkingSampler):
@@ -59,6 +63,7 @@ def _vllm_sampler(spec: RunSpec, loaded: Loaded, length: int) -> Sampler:
         gpu_memory_utilization=spec.vllm_memory_share,
         max_model_length=length,
         max_num_seqs=spec.sampling_batch,
+        trust_remote_code=remote_code_allowed(),
         generation_kwargs={"stop_token_ids": sorted(loaded.chat.stop_ids)},
     )
     # vLLM loads the base model by name. The one copy of weights brings it any adapters that were merged in.

@@ -12,6 +12,7 @@ from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationE
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import cached_file
 
+from rewards.remote_code import HOW_TO_ALLOW, is_for_lack_of_trust, remote_code_allowed
 from workers.engine.failures import causes, first_line, resource_failure
 from workers.engine.quantising import quantise, require_bitsandbytes
 from workers.failure import RunFailure
@@ -73,13 +74,13 @@ def load_lineage(made_of: Lineage, dtype: torch.dtype) -> tuple[PreTrainedModel,
 def load_tokenizer(made_of: Lineage) -> PreTrainedTokenizerBase:
     with explaining(made_of.base):
         if made_of.tokenizer_folder:
-            return AutoTokenizer.from_pretrained(made_of.tokenizer_folder, trust_remote_code=False)
+            return AutoTokenizer.from_pretrained(made_of.tokenizer_folder, trust_remote_code=remote_code_allowed())
         return AutoTokenizer.from_pretrained(made_of.base, **loading_options(made_of))
 
 
 def loading_options(made_of: Lineage) -> dict[str, Any]:
     is_pinned = made_of.revision and made_of.revision != latest_revision(made_of.base)
-    return {"trust_remote_code": False, "revision": made_of.revision if is_pinned else None}
+    return {"trust_remote_code": remote_code_allowed(), "revision": made_of.revision if is_pinned else None}
 
 
 def latest_revision(name: str) -> str | None:
@@ -109,7 +110,7 @@ def bare_outline(name: str, kind: Any) -> PreTrainedModel:
     with explaining(made_of.base):
         config = AutoConfig.from_pretrained(made_of.base, **loading_options(made_of))
         with torch.device("meta"):
-            return kind.from_config(config, trust_remote_code=False)
+            return kind.from_config(config, trust_remote_code=remote_code_allowed())
 
 
 def context_length(model: PreTrainedModel) -> int | None:
@@ -138,6 +139,8 @@ def _loading_failure(name: str, error: Exception) -> RunFailure:
             f"The model “{name}” is gated, and this worker has no access to it.",
             f"Accept its terms on Hugging Face, {token_advice} where the worker runs, restart it, and resume.",
         )
+    if any(map(is_for_lack_of_trust, chain)):
+        return RunFailure(f"“{name}” needs code of its own, which is not allowed.", f"{_CHOOSE_ANOTHER} {HOW_TO_ALLOW}")
     if "safetensors" in str(error) and isinstance(error, OSError):
         return RunFailure(
             f"“{name}” has no weights in the safetensors format, which is the only one that is safe to load.",
@@ -158,5 +161,5 @@ def _loading_failure(name: str, error: Exception) -> RunFailure:
         )
     return RunFailure(
         f"The model “{name}” could not be loaded: {first_line(error)}",
-        f"Choose a text-generation model that transformers supports without custom code, such as {STARTER_MODEL}.",
+        f"Choose a text-generation model that transformers supports, such as {STARTER_MODEL}.",
     )

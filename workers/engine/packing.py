@@ -12,6 +12,7 @@ from torch import Tensor
 
 from workers.engine.tree_mask import Block, Tree
 from workers.pipeline import Lesson, Share
+from workers.types import Rollout
 
 # A plain row joins a micro-batch only while it is at least this share of the longest there, which bounds the padding.
 _LEAST_FILL = 0.85
@@ -19,6 +20,7 @@ _LEAST_FILL = 0.85
 _BLOCK_TOKENS = 128
 # On a GPU, one masked call is cheaper than many small ones while the row is within this many times the model's width.
 _DENSE_WIDTHS = 4
+_NEVER = -100.0  # A log-probability. Infinity would turn masked sums into NaN.
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,11 @@ class MicroBatch:
     reference_logprobs_BT: Tensor | None = None
     tree: Tree | None = None
     masks_densely: bool = False
+    # These are None unless some rollout has them.
+    sampler_unknown_B1: Tensor | None = None
+    imitated_B1: Tensor | None = None
+    top_ids_NK: Tensor | None = None
+    top_logprobs_NK: Tensor | None = None
 
     def attention_mask(self, dtype: torch.dtype) -> Tensor | None:
         if self.tree is None:
@@ -64,6 +71,10 @@ class MicroBatch:
 
     def by_rollout(self, values_N: Tensor) -> Tensor:
         return values_N.new_zeros(self.present_BT.shape).masked_scatter(self.present_BT, values_N)
+
+    def by_rollout_and_rank(self, values_NK: Tensor) -> Tensor:
+        empty_BTK = values_NK.new_zeros(*self.present_BT.shape, values_NK.shape[1])
+        return empty_BTK.masked_scatter(self.present_BT[..., None], values_NK)
 
 
 def pack(lessons: Iterable[Lesson], limits: Limits, device: torch.device) -> list[MicroBatch]:
@@ -173,6 +184,11 @@ def _micro_batch(
 
     shares = [share for row in rows for share in row.shares]
     rollouts = [share.rollout for share in shares]
+
+    def flags(values: Sequence[bool]) -> Tensor | None:
+        return torch.tensor(values, device=device)[:, None] if any(values) else None
+
+    top_ids_NK, top_logprobs_NK = _likeliest(rollouts, device)
     return MicroBatch(
         token_ids_RL=padded(token_ids, torch.long),
         positions_RL=padded(positions, torch.long),
@@ -180,10 +196,26 @@ def _micro_batch(
         predictors_N=torch.tensor(predictors, device=device),
         targets_N=torch.tensor([token for rollout in rollouts for token in rollout.token_ids], device=device),
         present_BT=padded([[True] * len(rollout.token_ids) for rollout in rollouts], torch.bool),
-        mask_BT=padded([[turn.by_policy for turn in rollout.turns for _ in turn.token_ids] for rollout in rollouts]),
+        mask_BT=padded([rollout.mask for rollout in rollouts]),
         advantages_BT=padded([rollout.token_advantages for rollout in rollouts]),
         sampler_logprobs_BT=padded(
             [[logprob for turn in rollout.turns for logprob in turn.sampler_logprobs] for rollout in rollouts]
         ),
         weights_B1=padded([[share.weight] for share in shares]),
+        sampler_unknown_B1=flags([rollout.sampler_unknown for rollout in rollouts]),
+        imitated_B1=flags([rollout.imitated for rollout in rollouts]),
+        top_ids_NK=top_ids_NK,
+        top_logprobs_NK=top_logprobs_NK,
     )
+
+
+def _likeliest(rollouts: Sequence[Rollout], device: torch.device) -> tuple[Tensor | None, Tensor | None]:
+    """A token that was not sampled gets candidates with no probability."""
+    turns = [turn for rollout in rollouts for turn in rollout.turns]
+    width = max((len(place) for turn in turns for place in turn.likeliest or ()), default=0)
+    if not width:
+        return None, None
+    places = [place for turn in turns for place in turn.likeliest or [[]] * len(turn.token_ids)]
+    filled = [[*place, *[(0, _NEVER)] * (width - len(place))] for place in places]
+    top_ids_NK = torch.tensor([[token for token, _ in place] for place in filled], device=device)
+    return top_ids_NK, torch.tensor([[max(logprob, _NEVER) for _, logprob in place] for place in filled], device=device)

@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from rewards.policy import NoWeights
 from rewards.types import Message
 from workers.engine.chat import Chat
 from workers.failure import RunFailure
-from workers.types import Request, Turn, takes_finishing
+from workers.policy_view import ReadingPolicy
+from workers.types import Continuation, Likeliest, Reading, Request, ScoringPolicy, Turn, takes_finishing
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Sample:
 
     token_ids: list[int]
     logprobs: list[float]
+    likeliest: list[Likeliest] = field(default_factory=list)  # Where the request asked for them.
 
 
 # Hears of a request, by its place, as soon as its sample is whole.
@@ -34,7 +37,21 @@ class Sampler(Protocol):
 
 
 class ModelPolicy:
-    def __init__(self, chat: Chat, sampler: Sampler, context_length: int | None) -> None:
+    def __init__(
+        self,
+        chat: Chat,
+        sampler: Sampler,
+        context_length: int | None,
+        scorer: ScoringPolicy | None = None,
+        frozen: Callable[[str], ScoringPolicy] | None = None,
+        start: str = "",
+        top_k: int = 0,
+    ) -> None:
+        """`frozen` gives another model by its name. `start` names the starting weights, if `scorer` has lost them."""
+        self._frozen = frozen
+        self._start = start
+        self._top_k = top_k
+        self._scorer = scorer
         self._chat = chat
         self._sampler = sampler
         self._context_length = context_length
@@ -42,6 +59,19 @@ class ModelPolicy:
 
     def encode_prompt(self, messages: Sequence[Message]) -> list[int]:
         return self._chat.encode_prompt(messages)
+
+    @property
+    def end_of_turn(self) -> int:
+        return self._chat.end_of_turn
+
+    def encode_reply(self, prompt_ids: Sequence[int], text: str) -> list[int]:
+        return self._chat.encode_reply(prompt_ids, text)
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        return self._chat.decode(token_ids)
+
+    def token_ends(self, token_ids: Sequence[int]) -> list[int]:
+        return self._chat.token_ends(token_ids)
 
     def observe(self, messages: Sequence[Message]) -> Turn:
         token_ids = self._chat.encode_observation(messages)
@@ -57,6 +87,8 @@ class ModelPolicy:
     ) -> list[Turn]:
         for request in requests:
             check_fits("A prompt", len(request.token_ids), request.max_new_tokens, self._context_length)
+        if self._top_k and temperature:
+            requests = [replace(request, top_k=self._top_k) for request in requests]
         told: dict[int, Turn] = {}
 
         def tell(place: int, sample: Sample) -> None:
@@ -72,6 +104,25 @@ class ModelPolicy:
         self.seconds_sampling += time.perf_counter() - started
         return [told.get(place) or self._turn(sample) for place, sample in enumerate(samples)]
 
+    def logprobs(self, replies: Sequence[Continuation], *, untrained: bool = False) -> list[list[float]]:
+        if untrained and self._start:
+            return self.logprobs_under(self._start, replies)
+        if self._scorer is None:
+            raise NoWeights("The model gives no log-probabilities here.")
+        for prompt_ids, reply_ids in replies:
+            check_fits("A prompt", len(prompt_ids), len(reply_ids), self._context_length)
+        return self._scorer.logprobs(replies, untrained=untrained)
+
+    def read(self, replies: Sequence[Continuation], reading: Reading) -> list[list[float]]:
+        if not isinstance(self._scorer, ReadingPolicy):
+            raise NoWeights("The model cannot be looked into here.")
+        return self._scorer.read(replies, reading) if replies else []
+
+    def logprobs_under(self, model: str, replies: Sequence[Continuation]) -> list[list[float]]:
+        if self._frozen is None:
+            raise NoWeights("No other model can be loaded here.")
+        return self._frozen(model).logprobs(replies)
+
     def _turn(self, sample: Sample) -> Turn:
         return Turn(
             sample.token_ids,
@@ -79,6 +130,7 @@ class ModelPolicy:
             by_policy=True,
             sampler_logprobs=sample.logprobs,
             ended=sample.token_ids[-1] in self._chat.stop_ids,
+            likeliest=sample.likeliest or None,
         )
 
 

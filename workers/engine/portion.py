@@ -1,14 +1,14 @@
 """One rank's lessons for a step, which can be packed again in smaller micro-batches between its updates."""
 
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, groupby
 
 import torch
 from torch import Tensor
 
 from workers.engine.packing import Limits, MicroBatch, pack
 from workers.pipeline import Lesson, Share
-from workers.types import Rollout, Turn
+from workers.types import Continuation, Rollout, Turn
 
 
 class Portion:
@@ -22,6 +22,16 @@ class Portion:
         ]
         self._limits: Limits | None = None
         self._packed: list[tuple[list[int], MicroBatch]] = []
+
+    @classmethod
+    def of_replies(cls, replies: Sequence[Continuation]) -> "Portion":
+        """For a pass that only reads. Neighbours with one prompt share it."""
+        return cls(
+            [
+                Lesson(list(prompt_ids), [Share(bare_rollout(reply_ids), 0.0) for _, reply_ids in own])
+                for prompt_ids, own in groupby(replies, key=lambda reply: reply[0])
+            ]
+        )
 
     def packed(self, limits: Limits, device: torch.device) -> list[tuple[list[int], MicroBatch]]:
         """Each comes with its rollouts' places among all of the portion's."""
@@ -52,5 +62,8 @@ class Portion:
 
 def filler(limits: Limits, device: torch.device) -> MicroBatch:
     """It counts for nothing, and takes a rank through the same layers as those that still have work."""
-    rollout = Rollout([Turn([0], "", by_policy=True, sampler_logprobs=[0.0])])
-    return pack([Lesson([0, 0], [Share(rollout, 0.0)])], limits, device)[0]
+    return pack([Lesson([0, 0], [Share(bare_rollout([0]), 0.0)])], limits, device)[0]
+
+
+def bare_rollout(token_ids: Sequence[int]) -> Rollout:
+    return Rollout([Turn(list(token_ids), "", by_policy=True, sampler_logprobs=[0.0] * len(token_ids))])

@@ -11,9 +11,9 @@ from workers.engine import forward
 from workers.engine.architectures import shareable_length
 from workers.engine.batching import Row
 from workers.engine.packing import Limits, MicroBatch, pack
+from workers.engine.portion import bare_rollout
 from workers.pipeline import Lesson, Share
 from workers.spec import RunSpec
-from workers.types import Rollout, Turn
 
 
 def packed(rows: Sequence[Row], model: PreTrainedModel, spec: RunSpec) -> Iterator[tuple[Tensor, MicroBatch]]:
@@ -21,7 +21,7 @@ def packed(rows: Sequence[Row], model: PreTrainedModel, spec: RunSpec) -> Iterat
     places = iter(range(sum(len(row.replies) for row in rows)))
     # A share's weight is the one number that packing carries along for each reply.
     lessons = [
-        Lesson(list(row.prompt_ids), [Share(_rollout(ids), next(places)) for ids in row.replies]) for row in rows
+        Lesson(list(row.prompt_ids), [Share(bare_rollout(ids), next(places)) for ids in row.replies]) for row in rows
     ]
     limits = Limits(
         micro_batch_tokens=spec.micro_batch_tokens,
@@ -46,7 +46,3 @@ def distributions(model: PreTrainedModel, micro_batch: MicroBatch) -> Tensor:
     with model.get_output_embeddings().register_forward_pre_hook(keep_predictors):
         logits_NV: Tensor = model(**forward.model_inputs(model, micro_batch), use_cache=False).logits[0]
     return torch.log_softmax(logits_NV.float(), -1)
-
-
-def _rollout(token_ids: Sequence[int]) -> Rollout:
-    return Rollout([Turn(list(token_ids), "", by_policy=True, sampler_logprobs=[0.0] * len(token_ids))])

@@ -17,6 +17,7 @@ from trl import RewardConfig, RewardTrainer
 
 from rewards.local_models.classifying import encoded
 from rewards.local_models.loading import Loaded
+from rewards.remote_code import remote_code_allowed
 from rewards.types import Completion, Example
 from workers.durable import flush_draft, move_into_place
 from workers.engine.arguments import lora_config, training_arguments
@@ -93,7 +94,7 @@ class RewardModelAttempt(OfflineAttempt):
             return PeftModel.from_pretrained(
                 load_classifier(self._spec, self._settled.model_revision)[0].model, checkpoint
             )
-        return AutoModelForSequenceClassification.from_pretrained(checkpoint)
+        return AutoModelForSequenceClassification.from_pretrained(checkpoint, trust_remote_code=remote_code_allowed())
 
     def _find(self, examples: Iterable[Example]) -> Found:
         return find_pairs(examples)

@@ -40,7 +40,8 @@ def choose_sampler(spec: RunSpec, model: PreTrainedModel, longest_prompt: int) -
         reason = "A vLLM server takes its weights from an NVIDIA GPU, and this worker has none that torch can use."
         raise RunFailure(reason, _WITHOUT_A_SERVER)
     # vLLM reserves memory by length, so it gets what this run needs, with room for prompts that went unmeasured.
-    limits = (needed + longest_prompt, context_length(model), longrope_threshold(model))
+    room = longest_prompt + spec.extra_context
+    limits = (needed + room, context_length(model), longrope_threshold(model))
     notice = _FULL_SIZE_COPY if spec.used("quantisation") != "none" else ""
     return SamplerChoice(min(limit for limit in limits if limit), notice)
 

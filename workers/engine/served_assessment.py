@@ -44,10 +44,9 @@ class ServedAssessment(Assessment):
     def _fits(self, index: int) -> bool:
         return True
 
-    def _sample(self, prompts: Sequence[Prompt], context: StepContext) -> list[Group]:
-        asked = [prompt for prompt in prompts for _ in range(self._objective.samples)]
+    def _draw(self, prompts: Sequence[Prompt], count: int, context: StepContext) -> list[Group]:
+        asked = [prompt for prompt in prompts for _ in range(count)]
         groups: dict[int, Group] = {}
-        self._unanswered = []
         for prompt, answer in zip(asked, self._answers(asked), strict=True):
             if isinstance(answer, Reply):
                 _group_of(prompt, groups).rollouts.append(_rollout(answer, RewardResult(None, {})))
@@ -73,6 +72,7 @@ class ServedAssessment(Assessment):
     def _do_step(self, positions: range) -> tuple[dict[str, float], list[Group]]:
         """What the endpoint did not answer joins in after the scoring, or it would be scored as an empty answer."""
         assert self._job.reward
+        self._unanswered = []
         metrics, scored = super()._do_step(positions)
         groups = {group.prompt.index: group for group in scored}
         for prompt, reason in self._unanswered:

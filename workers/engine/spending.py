@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from rewards.judges.ledger import Ledger, StepLedger, Usage
+from workers.engine.judge_outages import JudgeDown
 from workers.failure import RunFailure
 from workers.folder import RunFolder
 
@@ -21,6 +22,7 @@ class Spending:
                 break
         self._of_steps: dict[int, StepLedger] = {}
         self._before_step = self.ledger.total()
+        self.waits_for_judges = False
 
     def begin_step(self) -> None:
         self._before_step = self.ledger.total()
@@ -33,17 +35,21 @@ class Spending:
     def forget_refusals(self) -> None:
         """For calls whose answers are no longer wanted. A budget that is still spent refuses the next call too."""
         for ledger in (self.ledger, *self._of_steps.values()):
-            ledger.spent_budget = ""
+            ledger.spent_budget = ledger.outage = ""
 
     def settle(self, of_step: Ledger | None = None) -> None:
-        """Saves the ledger after scoring. Raises if a budget left some of that scoring undone."""
+        """Saves the ledger after scoring. Raises if a budget or an outage left some of that scoring undone."""
         self._save()
-        if spent_budget := (of_step or self.ledger).spent_budget:
+        ledger = of_step or self.ledger
+        if spent_budget := ledger.spent_budget:
             raise BudgetSpent(
                 spent_budget,
                 "Have an admin raise the endpoint's budget, and resume. If the budget is set in the reward's file, "
                 "raise it there and train again.",
             )
+        outage, ledger.outage = ledger.outage, ""
+        if outage and self.waits_for_judges:
+            raise JudgeDown(outage)
 
     def metrics(self, of_step: Ledger | None = None) -> dict[str, float]:
         """Counts are the step's. Tokens and cost are the run's so far, evaluations included, as a budget's are."""

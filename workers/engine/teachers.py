@@ -1,7 +1,8 @@
-"""Loads the models that a student is distilled from, and checks that they can read what it writes."""
+"""Loads the frozen models that a run learns from, and checks that they can read what its own model writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pydantic import BaseModel
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -15,6 +16,21 @@ class Revisions(BaseModel):
     """Of the teachers on the hub, so that a resumed run learns from the same ones."""
 
     of: dict[str, str | None] = {}
+
+
+class Taught:
+    """Makes a trainer with its teachers. Another rank that is sent this loads its own, of the same revisions."""
+
+    def __init__(self, trainer: Callable[..., Any], names: list[str], spec: RunSpec, revisions: Revisions) -> None:
+        self._recipe = (trainer, names, spec, revisions)
+        self._trainer = trainer
+        self._teachers = load_teachers(names, spec, revisions)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._trainer(*arguments, teachers=self._teachers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Taught, self._recipe
 
 
 def check_teacher(name: str, tokenizer: PreTrainedTokenizerBase, longest: int) -> PreTrainedModel:

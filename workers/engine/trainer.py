@@ -5,27 +5,27 @@ takes the place of their data loading, generation, scoring and loss.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
 import torch
 from datasets import Dataset
-from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from trl import GRPOConfig, GRPOTrainer
 
 from rewards.context import StepContext
 from workers.engine.architectures import shareable_length
 from workers.engine.dealing import deal_lessons
-from workers.engine.forward import score_tokens
-from workers.engine.packing import Limits, MicroBatch, pack
+from workers.engine.packing import Limits, MicroBatch
 from workers.engine.portion import Portion, filler
-from workers.engine.ranked_trainer import RankedTrainer
+from workers.engine.reading_trainer import ReadingTrainer
+from workers.engine.readings import updates_of
 from workers.engine.tally import Tally, metrics_of
+from workers.engine.teacher_pass import TaughtScores, score_with_teachers
 from workers.engine.tuning import lora_config
-from workers.pipeline import Batch, Lesson, Pipeline, Share, kl_estimate
-from workers.types import Group, Tokens
+from workers.pipeline import Batch, Lesson, Pipeline
+from workers.types import Rollout, Tokens
 
 
 class Steps(Protocol):
@@ -39,7 +39,7 @@ class Steps(Protocol):
         """May raise, to end training. Call it only where no update is half done."""
 
 
-class PipelineTrainer(RankedTrainer, GRPOTrainer):
+class PipelineTrainer(ReadingTrainer, GRPOTrainer):
     def __init__(
         self,
         model: PreTrainedModel,
@@ -47,17 +47,22 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
         arguments: GRPOConfig,
         pipeline: Pipeline,
         steps: Steps,
+        teachers: Mapping[str, PreTrainedModel] | None = None,
     ) -> None:
         spec = pipeline.spec
+        self._teachers = teachers or {}
+        self._vocabulary = max(tokenizer.get_vocab().values()) + 1 if teachers else 0
+        self._needs_top_tokens = bool(spec.top_k)
         self._pipeline = pipeline
         self._steps = steps
         self._limits = Limits(
             micro_batch_tokens=spec.micro_batch_tokens,
-            shareable_length=shareable_length(model) if spec.share_prompts else 0,
+            shareable_length=min(map(shareable_length, (model, *self._teachers.values()))) if spec.share_prompts else 0,
             hidden_size=model.get_input_embeddings().weight.shape[1],
         )
         self._batch: Batch | None = None
         self._portion = Portion([])
+        self._dealt: list[list[Rollout]] = []  # By rank.
         self._update_metrics: defaultdict[str, list[float]] = defaultdict(list)
         super().__init__(
             spec,
@@ -69,34 +74,14 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
             train_dataset=Dataset.from_dict({"prompt": [""]}),
             reward_funcs=lambda **_: [],
         )
-        self.ranks.offer(self._take_lessons, self._learn, self._kl_of)
+        self.ranks.offer(self._take_lessons, self._learn, self._kl_of, self._logprobs_of, self._readings_of)
         if self.ref_model is not None:  # TRL loads it by name, which leaves out any adapters that were merged in.
             self.ref_model.load_state_dict(model.state_dict())
 
     @property
-    def language_model(self) -> PreTrainedModel:
-        return self.inner_model
-
-    def measure_kl(self, groups: Sequence[Group]) -> float:
-        """KL from the starting model over these groups' tokens, for a run with no KL penalty to chart."""
-        lessons = [Lesson(group.prompt_ids, [Share(each, 1.0) for each in group.rollouts]) for group in groups]
-        return metrics_of(self.ranks.ask(self._kl_of, deal_lessons(lessons, self.ranks.count)))["kl"]
-
-    def _kl_of(self, lessons: list[Lesson]) -> Tally:
-        def measure(tokens: int) -> Tally:
-            tally, limits = Tally(), replace(self._limits, micro_batch_tokens=tokens)
-            micro_batches = pack(lessons, limits, self.accelerator.device)
-            fillers = self._fillers(len(micro_batches))
-            for micro_batch in micro_batches:
-                # The sampler's log-probabilities are the policy's, which saves a second forward pass.
-                kl_BT = kl_estimate(micro_batch.sampler_logprobs_BT, self._reference_logprobs(micro_batch))
-                tally.add("kl", (kl_BT * micro_batch.mask_BT).sum().item(), micro_batch.mask_BT.sum().item())
-            for _ in range(fillers):
-                self._reference_logprobs(filler(limits, self.accelerator.device))
-            return tally
-
-        with self._computing():
-            return self.sizes.fit("micro_batch_tokens", measure)
+    def weights_version(self) -> int:
+        """A sampler with weights of its own takes new ones when this changes."""
+        return int(self.state.global_step)
 
     def get_train_dataloader(self) -> torch.utils.data.DataLoader[Any]:
         """A tick for each update. The curriculum draws the prompts."""
@@ -109,7 +94,11 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
             self._batch = self._steps.begin_step(steps_done + 1)
             self._update_metrics.clear()
             self._deal(self._batch)
-        metrics = metrics_of(self.ranks.ask_all(self._learn, steps_done + 1))
+        tallies = self.ranks.ask_all(self._learn, steps_done + 1)
+        for rollouts, tally in zip(self._dealt, tallies, strict=False):
+            for place, token_update in tally.updates.items():
+                rollouts[place].update = token_update
+        metrics = metrics_of(tallies)
         self._note_update(metrics)
         return metrics["loss"]
 
@@ -118,7 +107,9 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
             self._update_metrics[name].append(value)
 
     def _deal(self, batch: Batch) -> None:
-        self.ranks.ask(self._take_lessons, deal_lessons(batch.lessons, self.ranks.count))
+        hands = deal_lessons(batch.lessons, self.ranks.count)
+        self._dealt = [[share.rollout for lesson in hand for share in lesson.shares] for hand in hands]
+        self.ranks.ask(self._take_lessons, hands)
 
     def _take_lessons(self, lessons: list[Lesson]) -> None:
         self._portion = Portion(lessons)
@@ -137,50 +128,54 @@ class PipelineTrainer(RankedTrainer, GRPOTrainer):
     def _add_gradients(self, limits: Limits, context: StepContext) -> Tally:
         tally, packed = Tally(), self._portion.packed(limits, self.accelerator.device)
         fillers = self._fillers(len(packed))
-        for _, micro_batch in packed:
-            loss, metrics = self._micro_batch_loss(micro_batch, context)
+        for places, micro_batch in packed:
+            tokens = self._tokens_of(micro_batch)
+            result = self._pipeline.token_loss(tokens, context, separate_sampler=self.use_vllm)
+            loss = (result.loss_BT * micro_batch.weights_B1).sum()
             self.accelerator.backward(loss)
             tally.loss += loss.item()
             token_count = micro_batch.mask_BT.sum().item()
-            for name, values_BT in metrics.items():
+            tally.updates.update(zip(places, updates_of(micro_batch, tokens, result), strict=True))
+            for name, values_BT in result.metrics.items():
                 tally.add(name, (values_BT.detach() * micro_batch.mask_BT).sum().item(), token_count)
         for _ in range(fillers):
             idle = filler(limits, self.accelerator.device)
             if self.beta and self.state.global_step % self.spec.updates_per_step == 0:  # The others keep theirs.
                 self._reference_logprobs(idle)
-            self.accelerator.backward(0 * self._forward(self.model, self.language_model, idle).log_probs.sum())
+            self.accelerator.backward(0 * self._learning_pass(idle).log_probs.sum())
         return tally
 
-    def _micro_batch_loss(self, micro_batch: MicroBatch, context: StepContext) -> tuple[Tensor, dict[str, Tensor]]:
+    def _tokens_of(self, micro_batch: MicroBatch) -> Tokens:
         if self.beta and micro_batch.reference_logprobs_BT is None:
             micro_batch.reference_logprobs_BT = self._reference_logprobs(micro_batch)
-        output = self._forward(self.model, self.language_model, micro_batch)
+        output = self._learning_pass(micro_batch)
         logprobs_BT = micro_batch.by_rollout(output.log_probs)
         if micro_batch.old_logprobs_BT is None:
             micro_batch.old_logprobs_BT = logprobs_BT.detach()
+        sampler_logprobs_BT = micro_batch.sampler_logprobs_BT
+        if micro_batch.sampler_unknown_B1 is not None:
+            sampler_logprobs_BT = micro_batch.old_logprobs_BT.where(micro_batch.sampler_unknown_B1, sampler_logprobs_BT)
         tokens = Tokens(
             logprobs_BT=logprobs_BT,
             old_logprobs_BT=micro_batch.old_logprobs_BT,
-            sampler_logprobs_BT=micro_batch.sampler_logprobs_BT,
+            sampler_logprobs_BT=sampler_logprobs_BT,
             reference_logprobs_BT=micro_batch.reference_logprobs_BT,
             entropy_BT=micro_batch.by_rollout(output.entropy),
             advantages_BT=micro_batch.advantages_BT,
             mask_BT=micro_batch.mask_BT,
+            imitated_B1=micro_batch.imitated_B1,
         )
-        result = self._pipeline.token_loss(tokens, context, separate_sampler=self.use_vllm)
-        return (result.loss_BT * micro_batch.weights_B1).sum(), result.metrics
+        if not isinstance(output, TaughtScores):
+            return tokens
+        kls = {name: micro_batch.by_rollout(kl_N) for name, kl_N in output.kls_N.items()}
+        return replace(tokens, teacher_kls_BT=kls, top=output.top)
 
-    @torch.no_grad()
-    def _reference_logprobs(self, micro_batch: MicroBatch) -> Tensor:
-        if self.ref_model is not None:
-            return micro_batch.by_rollout(self._forward(self.ref_model, self.ref_model, micro_batch).log_probs)
-        with self.model.disable_adapter():
-            return micro_batch.by_rollout(self._forward(self.model, self.language_model, micro_batch).log_probs)
-
-    def _forward(self, model: torch.nn.Module, inner: PreTrainedModel, micro_batch: MicroBatch) -> Any:
+    def _learning_pass(self, micro_batch: MicroBatch) -> Any:
+        if not (self._teachers or self._needs_top_tokens):
+            return self._forward(self.model, self.language_model, micro_batch)
         with self.accelerator.autocast():
-            # PEFT's wrapper calls `forward` directly, which would pass FSDP's hooks by.
-            return score_tokens(inner if self.shards else model, inner, micro_batch, self.spec.temperature)
+            student, temperature = self.language_model, self.spec.temperature
+            return score_with_teachers(student, self._teachers, micro_batch, temperature, self._vocabulary)
 
     def _shard(self) -> None:
         super()._shard()

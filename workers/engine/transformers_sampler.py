@@ -176,6 +176,7 @@ class _Draws:
         self._finishing = finishing
         self._stop_ids = stop_ids
         self._temperatures = [request.temperature_or(temperature) for request in self.requests]
+        self._top_k = max(request.top_k for request in self.requests)
         self._randoms = [random.Random(request.seed) for request in self.requests]
 
     def finished(self, index: int) -> bool:
@@ -200,8 +201,15 @@ class _Draws:
         chosen_B = logprobs_BV.gather(1, tokens_B1)[:, 0]
         if chosen_B.isnan().any():
             raise diverged("The model's output")
-        for index, token, logprob in zip(indices, tokens_B1[:, 0].tolist(), chosen_B.tolist(), strict=True):
+        if self._top_k:
+            top_logprobs, top_ids = (part.tolist() for part in logprobs_BV.topk(self._top_k))
+        drawn = zip(indices, tokens_B1[:, 0].tolist(), chosen_B.tolist(), strict=True)
+        for row, (index, token, logprob) in enumerate(drawn):
             if not self.finished(index):
+                if count := self.requests[index].top_k:
+                    self._samples[index].likeliest.append(
+                        list(zip(top_ids[row], top_logprobs[row], strict=True))[:count]
+                    )
                 self._samples[index].token_ids.append(token)
                 self._samples[index].logprobs.append(logprob)
                 if self._finishing and self.finished(index):

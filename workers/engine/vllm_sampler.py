@@ -1,7 +1,7 @@
 """Samples from a vLLM engine that shares the trainer's GPU. TRL starts it and copies weights into it."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -65,19 +65,17 @@ class VllmSampler:
         llm = self._generation.llm
         engine = llm.llm_engine
         waiting = {str(next(llm.request_counter)): place for place in range(len(requests))}
-        reading = {"logprobs": 0, "detokenize": False, "output_kind": RequestOutputKind.FINAL_ONLY}
+        reading = {"detokenize": False, "output_kind": RequestOutputKind.FINAL_ONLY}
         try:
             for name, request in zip(waiting, requests, strict=True):
-                settings = SamplingParams(**self._settings(request, temperature), **reading)
+                settings = SamplingParams(**self._settings(request, temperature), logprobs=request.top_k, **reading)
                 engine.add_request(name, {"prompt_token_ids": list(request.token_ids)}, settings)
             while engine.has_unfinished_requests():
                 for output in engine.step():
                     if output.finished:
-                        reply = output.outputs[0]
-                        logprobs = [
-                            of[token].logprob for token, of in zip(reply.token_ids, reply.logprobs, strict=True)
-                        ]
-                        yield waiting.pop(output.request_id), checked_sample(reply.token_ids, logprobs)
+                        reply, place = output.outputs[0], waiting.pop(output.request_id)
+                        told = [{token: each.logprob for token, each in of.items()} for of in reply.logprobs]
+                        yield place, sample_from(reply.token_ids, told, requests[place].top_k)
         finally:
             if waiting:
                 engine.abort_request(list(waiting))
@@ -88,6 +86,15 @@ class VllmSampler:
             raise RunFailure(reason, "Clone the run with a lower one, or with the sampler set to transformers.")
         own = {"temperature": temperature, "max_tokens": request.max_new_tokens, "seed": request.seed}
         return {**self._generation.generation_kwargs, **own}
+
+
+def sample_from(token_ids: Sequence[int], told: Sequence[Mapping[int, float | None]], top_k: int) -> Sample:
+    """At each place vLLM tells of the likeliest tokens, and of the sampled one even if it is not among them."""
+    sample = checked_sample(token_ids, [of[token] for token, of in zip(token_ids, told, strict=True)])
+    for of in told if top_k else ():
+        known = [(token, logprob) for token, logprob in of.items() if logprob is not None]
+        sample.likeliest.append(sorted(known, key=lambda each: -each[1])[:top_k])
+    return sample
 
 
 def checked_sample(token_ids: Sequence[int], logprobs: Sequence[float | None]) -> Sample:

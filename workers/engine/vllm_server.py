@@ -11,6 +11,7 @@ import torch
 from transformers import PreTrainedModel
 from trl.scripts.vllm_serve import ScriptArguments, build_command
 
+from rewards.remote_code import remote_code_allowed
 from workers.engine.loading import load_outline
 from workers.engine.server_process import ServerProcess
 from workers.launching import SERVER_GPUS
@@ -48,6 +49,7 @@ def start_server(spec: RunSpec, length: int) -> Server:
         enforce_eager=memory is None,
         vllm_model_impl="auto",
         log_level="warning",
+        trust_remote_code=remote_code_allowed(),
     )
     # By default the server would take limits and penalties from the model's generation_config.json.
     extra = [f"--served-model-name={name}", f"--max-num-seqs={spec.sampling_batch}", "--generation-config=vllm"]

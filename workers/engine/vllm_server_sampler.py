@@ -8,7 +8,8 @@ from requests.adapters import HTTPAdapter
 from trl.generation.vllm_generation import VLLMGeneration
 
 from workers.engine.failures import first_line
-from workers.engine.vllm_sampler import Finished, VllmSampler, checked_sample
+from workers.engine.policy import Sample
+from workers.engine.vllm_sampler import Finished, VllmSampler, sample_from
 from workers.engine.vllm_server import Server
 from workers.failure import RunFailure, diverged
 from workers.types import Request
@@ -47,15 +48,18 @@ class ServerSampler(VllmSampler):
             for answer in as_completed(places):
                 if error := answer.exception():
                     raise _failure(error, self._server) from error
-                yield places[answer], checked_sample(*answer.result())
+                yield places[answer], answer.result()
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _ask(self, request: Request, temperature: float) -> tuple[list[int], list[float | None]]:
+    def _ask(self, request: Request, temperature: float) -> Sample:
         """One call for each, since a call has one seed. The server batches them, and caches the prompts they share."""
         settings = self._settings(request, temperature)
-        reply = self._generation.vllm_client.generate([list(request.token_ids)], generation_kwargs=settings)
-        return reply["completion_ids"][0], [candidates[0] for candidates in reply["logprobs"][0]]
+        prompts, client = [list(request.token_ids)], self._generation.vllm_client
+        reply = client.generate(prompts, logprobs=request.top_k, generation_kwargs=settings)
+        places = zip(reply["logprob_token_ids"][0], reply["logprobs"][0], strict=True)
+        told = [dict(zip(*place, strict=True)) for place in places]
+        return sample_from(reply["completion_ids"][0], told, request.top_k)
 
 
 def _failure(error: BaseException, server: Server) -> RunFailure:

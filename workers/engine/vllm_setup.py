@@ -40,7 +40,7 @@ def vllm_arguments(spec: RunSpec, vllm_length: int | None, stop_ids: frozenset[i
 
 def vllm_sampler(trainer: Any) -> VllmSampler:
     def weights_version() -> int:
-        return int(trainer.state.global_step)
+        return int(trainer.weights_version)
 
     if trainer.args.vllm_mode == "server":
         server = _servers.pop(trainer.args.vllm_server_base_url, None)

@@ -106,7 +106,7 @@ def estimate_bytes(
 
     # Trained weights come with their gradients and Adam's two moments. FSDP divides those, and gathers the weights.
     copies = 1 + 3 / (spec.used("devices") if spec.used("parallelism") == "fsdp" else 1)
-    held = frozen + copies * _FLOAT32 * trained
+    held = frozen + copies * _FLOAT32 * trained * (1 + spec.objective.has_second_role)
     parts = {"weights and optimiser": held, "activations": update, "libraries": _LIBRARIES}
     if teachers:
         parts["teachers"] = width * sum(teacher.parameters for teacher in teachers)

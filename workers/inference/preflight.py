@@ -9,7 +9,7 @@ from transformers import PreTrainedTokenizerBase
 
 from rewards.context import StepContext
 from rewards.loading_lock import LOADING
-from rewards.readiness import require_ready
+from rewards.readiness import require_keys, require_ready, require_sandbox_for
 from rewards.refusals import Refusal
 from workers import distilling
 from workers.engine.chat import Chat
@@ -27,8 +27,10 @@ from workers.inference.tuning_preflight import tuning_findings
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.grpo import Grpo
 from workers.methods.objectives.offline import Offline
+from workers.methods.objectives.two_roles import TwoRoles
 from workers.pipeline import Pipeline
 from workers.records import group_record
+from workers.role_view import LentRole
 from workers.spec import RunSpec
 
 
@@ -40,28 +42,31 @@ def preflight(request: Preflight, caller: Caller) -> Findings:
     with LOADING:
         outline, tokenizer = load_outline(spec.model)
     chat, context = Chat(outline, tokenizer, spec.thinking), context_length(outline)
-    lengths = _prompt_lengths(chat, request.splits)
+    lengths = _prompt_lengths(spec, chat, request.splits)
 
     longest = min(max(lengths.values()), context or max(lengths.values()))
     # A prompt that overfills the student's context has its own finding, or is skipped.
     row = min(longest + spec.max_new_tokens, context or longest + spec.max_new_tokens)
-    teacher_findings, teachers = _teachers(spec, tokenizer, row, caller)
+    teacher_findings, teachers = _teachers(request, tokenizer, row, caller)
     tuning = tuning_findings(spec, outline)
     findings = [*_readiness(request), *teacher_findings, _length_finding(spec, lengths, context), *tuning]
     if all(finding.level == "good" for finding in tuning):
         findings.append(memory_finding(spec, Shape.of(outline), longest, request.hardware, teachers))
-    can_try = isinstance(spec.objective, Distillation) or (isinstance(spec.objective, Grpo) and request.reward)
+    can_try = isinstance(spec.objective, Distillation) or (
+        isinstance(spec.objective, Grpo | TwoRoles) and request.reward
+    )
     if not (request.groups and can_try) or any(finding.level == "error" for finding in findings):
         return Findings(findings=findings)
     return _with_real_groups(request, findings, chat, context, caller)
 
 
-def _prompt_lengths(chat: Chat, splits: Sequence[Split]) -> dict[str, int]:
+def _prompt_lengths(spec: RunSpec, chat: Chat, splits: Sequence[Split]) -> dict[str, int]:
     lengths = {}
     for split in splits:
         examples = ExampleFile(split.path)
         for index in split.longest_prompts:
-            lengths[f"{split.name} example {index + 1:,}"] = len(chat.encode_prompt(examples[index].prompt))
+            prompt = spec.longest_prompt(examples[index], training=split is splits[0])
+            lengths[f"{split.name} example {index + 1:,}"] = len(chat.encode_prompt(prompt))
     return lengths
 
 
@@ -71,7 +76,7 @@ def _held_out_prompts(request: Preflight) -> Iterator[Finding]:
     if request.reward and spec.evaluate and held_out and spec.objective.makes == "model":
         with LOADING:
             outline, tokenizer = load_outline(spec.model)
-        lengths = _prompt_lengths(Chat(outline, tokenizer, spec.thinking), held_out)
+        lengths = _prompt_lengths(spec, Chat(outline, tokenizer, spec.thinking), held_out)
         finding = _length_finding(spec, lengths, context_length(outline))
         yield finding.model_copy(update={"subject": "Held-out prompts"})
 
@@ -82,13 +87,22 @@ def _readiness(request: Preflight) -> Iterator[Finding]:
             require_ready(request.reward)
     except Refusal as refusal:
         yield Finding(subject="Reward", level="error", text=refusal.message)
+    try:
+        require_keys(request.spec.judges())
+        require_sandbox_for(request.spec.methods())
+    except Refusal as refusal:
+        yield Finding(subject="Methods", level="error", text=refusal.message)
 
 
 def _teachers(
-    spec: RunSpec, tokenizer: PreTrainedTokenizerBase, longest: int, caller: Caller
+    request: Preflight, tokenizer: PreTrainedTokenizerBase, longest: int, caller: Caller
 ) -> tuple[list[Finding], list[Shape]]:
     findings, shapes = [], []
-    for name in spec.objective.models if isinstance(spec.objective, Distillation) else ():
+    spec, terms = request.spec, request.reward.terms if request.reward else ()
+    distilled = spec.objective.models if isinstance(spec.objective, Distillation) else ()
+    for name in dict.fromkeys(
+        [*distilled, *spec.teachers, *(name for term in terms for name in term.needs().teachers)]
+    ):
         caller.report(f"Reading the tokenizer and shape of {name}")
         try:
             with LOADING:
@@ -127,7 +141,8 @@ def _with_real_groups(
     examples = ExampleFile(request.splits[0].path)
     drawn = (examples[index] for index in step.random.sample(range(len(examples)), min(len(examples), 1000)))
     room = (context or math.inf) - spec.max_new_tokens
-    fitting = list(islice((one for one in drawn if len(chat.encode_prompt(one.prompt)) <= room), request.groups))
+    short = (one for one in drawn if len(chat.encode_prompt(spec.longest_prompt(one, training=True))) <= room)
+    fitting = list(islice(short, request.groups))
     if not fitting:
         raise Refusal("None of the prompts that were drawn fits the model's context.")
     with policy_for(spec, caller.report) as policy:
@@ -136,6 +151,7 @@ def _with_real_groups(
             groups = distilling.collect(few, request.reward, fitting, policy, step).groups
         else:
             assert request.reward
+            step.second_role = LentRole(few, policy, step) if spec.objective.has_second_role else None
             groups = Pipeline(few, request.reward).collect(fitting, policy, step).groups
         seconds = time.perf_counter() - started
     findings += describe_groups(spec, groups, step.ledger.total(), policy.seconds_sampling, seconds)

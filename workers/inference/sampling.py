@@ -7,10 +7,12 @@ from itertools import count
 
 from rewards.types import Completion, Example
 from workers.engine.chat import Chat
+from workers.engine.frozen_models import FrozenModels, FrozenScorer
 from workers.engine.loading import context_length
 from workers.engine.policy import ModelPolicy
 from workers.engine.transformers_sampler import TransformersSampler
 from workers.inference.held_models import borrowed_model
+from workers.lineage import lineage
 from workers.spec import RunSpec
 from workers.types import Request, Rollout
 
@@ -23,7 +25,8 @@ def policy_for(spec: RunSpec, report: Callable[[str], None]) -> Iterator[ModelPo
         sampler = TransformersSampler(
             model, chat.stop_ids, spec.sampling_batch, nullcontext, lambda: report(f"Sampled {next(tokens):,} tokens")
         )
-        yield ModelPolicy(chat, sampler, context_length(model))
+        frozen = FrozenModels(spec, tokenizer, lineage(spec.model).revision)
+        yield ModelPolicy(chat, sampler, context_length(model), FrozenScorer(model, spec), frozen.scorer)
 
 
 def sample_answer(model: str, example: Example, max_new_tokens: int, report: Callable[[str], None]) -> Completion:

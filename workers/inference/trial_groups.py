@@ -7,13 +7,15 @@ from typing import Literal
 from rewards.judges.ledger import Usage
 from workers.inference.requests import Finding
 from workers.spec import RunSpec
-from workers.types import Group
+from workers.types import Group, drawn_groups
 
 
 def describe_groups(
     spec: RunSpec, groups: Sequence[Group], usage: Usage, seconds_sampling: float, seconds: float
 ) -> list[Finding]:
+    groups = drawn_groups(groups)
     rollouts = [rollout for group in groups for rollout in group.rollouts]
+    other_limits = ", or at a limit of the environment's" * spec.has_episodes
     errors = Counter(rollout.result.error for rollout in rollouts if rollout.result and rollout.reward is None)
     scored = [group for group in groups if group.rewards]
     to_whole_run = spec.steps * spec.prompts_per_step / len(groups)
@@ -38,7 +40,7 @@ def describe_groups(
             "Cut off",
             sum(rollout.truncated for rollout in rollouts),
             len(rollouts),
-            f"rollouts were cut off at {spec.max_new_tokens:,} tokens",
+            f"rollouts were cut off at {spec.max_new_tokens:,} tokens{other_limits}",
             "Raise max new tokens, unless shorter answers are what you are training for.",
         ),
     ]

@@ -3,11 +3,14 @@
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 DEFAULT_RECIPE = "grpo"
+# The headings that forms list them under.
+Family = Literal["Standard", "Credit, losses and curation", "Exploration", "Multi-turn", "Other objectives"]
+FAMILIES: tuple[Family, ...] = get_args(Family)
 
 
 class Recipe(BaseModel):
@@ -16,6 +19,7 @@ class Recipe(BaseModel):
     title: str
     summary: str
     paper: str
+    family: Family = "Other objectives"
     settings: dict[str, Any]
 
     def under(self, overrides: dict[str, Any]) -> dict[str, Any]:

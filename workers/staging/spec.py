@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from rewards.judges.spec import Judge
 from rewards.refusals import suggestion
 from workers.methods.stages.slot import STAGES, START, Stage, check_name
 from workers.spec import STARTER_MODEL, RunSpec, checked_settings, one_line_model
@@ -98,6 +99,9 @@ class PipelineSpec(BaseModel):
         stages = (stage.with_models(lambda name: name if name in wires else locate(name)) for stage in self.stages)
         models = {name: locate(model) for name, model in self.models.items()}
         return self.model_copy(update={"model": locate(self.model), "models": models, "stages": tuple(stages)})
+
+    def with_judges(self, change: Callable[[Judge], Judge]) -> Self:
+        return self.model_copy(update={"stages": tuple(stage.with_judges(change) for stage in self.stages)})
 
     def has_stalled(self, scores: Sequence[float | None]) -> bool:
         """`scores` are the held-out rewards of the starting model and of each round since."""

@@ -19,10 +19,7 @@ class Clamp(AdvantageShaper):
     def shape(self, groups: Sequence[Group], context: StepContext) -> None:
         for group in groups:
             for rollout in group.rollouts:
-                rollout.advantage = self._clamp(rollout.advantage)
-                for turn in rollout.turns:
-                    if turn.advantage is not None:
-                        turn.advantage = self._clamp(turn.advantage)
+                rollout.change_advantages(self._clamp)
 
     def _clamp(self, advantage: float) -> float:
         return max(-self.limit, min(self.limit, advantage))

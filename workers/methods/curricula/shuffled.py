@@ -27,12 +27,12 @@ class Shuffled(Curriculum):
         prompts = []
         for _ in range(count):
             epoch, position = divmod(progress.drawn, len(examples))
-            index = _order(len(examples), context.seed, epoch)[position]
+            index = order_of(len(examples), context.seed, epoch)[position]
             prompts.append(Prompt(index, examples[index]))
             progress.drawn += 1
         return prompts
 
 
-@lru_cache(maxsize=1)
-def _order(size: int, seed: int, epoch: int) -> list[int]:
+@lru_cache(maxsize=8)
+def order_of(size: int, seed: int, epoch: int) -> list[int]:
     return random.Random(f"{seed}/epoch {epoch}").sample(range(size), size)

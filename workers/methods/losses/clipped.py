@@ -1,10 +1,13 @@
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from rewards.context import StepContext
 from workers.methods.losses.slot import Loss
 from workers.types import TokenLoss, Tokens
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Clipped(Loss):
@@ -22,6 +25,10 @@ class Clipped(Loss):
 
     def token_loss(self, tokens: Tokens, context: StepContext) -> TokenLoss:
         ratio_BT = (tokens.logprobs_BT - tokens.old_logprobs_BT).exp()
-        plain_BT = ratio_BT * tokens.advantages_BT
-        clipped_BT = ratio_BT.clamp(1 - self.clip_low, 1 + self.clip_high) * tokens.advantages_BT
-        return TokenLoss(-plain_BT.minimum(clipped_BT), {"clipped_share": (clipped_BT < plain_BT).float()})
+        return clipped_objective(ratio_BT, tokens.advantages_BT, self.clip_low, self.clip_high)
+
+
+def clipped_objective(ratio_BT: "Tensor", advantages_BT: "Tensor", low: float, high: float) -> TokenLoss:
+    plain_BT, clipped_BT = ratio_BT * advantages_BT, ratio_BT.clamp(1 - low, 1 + high) * advantages_BT
+    held_back_BT = clipped_BT < plain_BT
+    return TokenLoss(-plain_BT.minimum(clipped_BT), {"clipped_share": held_back_BT.float()}, held_back_BT)

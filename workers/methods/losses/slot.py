@@ -2,11 +2,12 @@ from abc import abstractmethod
 from typing import ClassVar
 
 from rewards.context import StepContext
-from rewards.registry import Method, Registry
+from rewards.registry import Registry
+from workers.methods.base import TrainingMethod
 from workers.types import TokenLoss, Tokens
 
 
-class Loss(Method):
+class Loss(TrainingMethod):
     """A loss per token. Masking, the KL penalty and averaging come afterwards, and are the same for every loss.
 
     Use the tensors' own methods rather than importing torch: the web process loads these classes for their forms.

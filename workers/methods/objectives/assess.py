@@ -2,10 +2,12 @@ from __future__ import annotations
 
 import math
 import random
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from rewards.answers.adaptive_vote import USUAL_LEAD
 from rewards.judges.spec import Judge
 from rewards.refusals import Refusal
 from workers.methods.objectives.frozen import OnePass
@@ -23,7 +25,7 @@ class Assess(OnePass):
     engine = "workers.engine.assessment:ModelAssessment"
     has_rollouts = True
     needs_reward = True
-    ignores = OnePass.ignores | {"evaluate", "eval_limit", "groups_kept"}
+    ignores = (OnePass.ignores - {"environment"}) | {"evaluate", "eval_limit", "groups_kept"}
 
     kind: Literal["assess"] = "assess"
     split: Literal["held_out", "train"] = Field("held_out", title="Examples")
@@ -31,6 +33,18 @@ class Assess(OnePass):
     samples: int = Field(1, title="Answers per example", description="More give pass@k and a vote.", ge=1, le=1024)
     temperature: float = Field(0.0, title="Temperature", description="0 is greedy.", ge=0, le=5)
     pass_mark: float = Field(0.5, title="Pass mark", description="A reward of this much or more is a pass.")
+    adaptive: bool = Field(
+        False,
+        title="Stop early where the model is confident",
+        description="Answers per example becomes a limit. The prompt must ask for a confidence.",
+    )
+    lead: float = Field(
+        USUAL_LEAD,
+        title="Lead to stop at",
+        description="Of one answer's summed confidence over the next's. Higher draws more.",
+        gt=0,
+        le=1024,
+    )
     endpoint: Judge | None = Field(None, title="Endpoint", description="It answers in place of the run's model.")
     revision: str = Field("", title="Revision", description="A commit of a model on the hub. Empty is the latest.")
 
@@ -50,9 +64,15 @@ class Assess(OnePass):
     def check(self) -> None:
         if self.endpoint and self.endpoint.is_local:
             raise Refusal("The endpoint needs a `url`, or the `name` of a registered one.", field="model")
+        if self.adaptive and self.samples == 1:
+            raise Refusal("With one answer there is nothing to stop early. Allow more, such as 16.", field="samples")
         if self.samples > 1 and not self.temperature:
             message = f"At temperature 0 all {self.samples:,} answers would be the same."
             raise Refusal(f"{message} Raise it, such as to 1, or ask for one answer.", field="temperature")
+
+    def conflicts(self, spec: RunSpec) -> Iterator[tuple[str, str]]:
+        if self.endpoint and spec.environment.multi_turn:
+            yield "environment", "An endpoint is asked for single replies. Evaluate the model's own weights instead."
 
     def steps_for(self, spec: RunSpec, example_count: int) -> int:
         return max(math.ceil(self.count_of(example_count) / spec.prompts_per_step), 1)

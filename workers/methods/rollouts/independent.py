@@ -1,11 +1,13 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
+from random import Random
 from typing import Any, Literal
 
 from rewards.context import StepContext
+from workers.episodes import Table
 from workers.methods.environments.single_turn import SingleTurn
-from workers.methods.environments.slot import Environment, Episode
+from workers.methods.environments.slot import Environment
 from workers.methods.rollouts.slot import Ending, RolloutStrategy
+from workers.rewritten import rewritten
 from workers.types import Group, Policy, Prompt, Request, Rollout, Sampling, Turn, takes_finishing
 
 
@@ -39,73 +41,47 @@ class Independent(RolloutStrategy):
         context: StepContext,
         ending: Ending | None,
     ) -> list[Group]:
-        groups = [
-            Group(
-                prompt,
-                policy.encode_prompt(prompt.example.prompt),
-                [Rollout() for _ in range(sampling.samples_per_prompt)],
-            )
-            for prompt in prompts
-        ]
-        playing = [
-            _Play(group, rollout, environment.start(group.prompt.example), sampling.max_new_tokens)
-            for group in groups
-            for rollout in group.rollouts
-        ]
-        # Another environment's episodes may share state, so they are stepped in order, between rounds.
-        as_they_end = ending is not None and type(environment) is SingleTurn and takes_finishing(policy.generate)
-        while playing:
-            seed = context.random.getrandbits(32)
-            playing = _play_round(playing, policy, sampling.temperature, seed, ending, as_they_end=as_they_end)
+        if type(environment) is SingleTurn:
+            groups = [open_group(prompt, policy, sampling.samples_per_prompt) for prompt in prompts]
+            reply_once([(group, one) for group in groups for one in group.rollouts], policy, sampling, context, ending)
+            return groups
+        table, groups, plays = Table(policy, environment, sampling.temperature, context), [], []
+        for prompt in prompts:
+            # A group meets the same luck, and every evaluation the same games.
+            seed = context.random.getrandbits(32) if context.training else prompt.index
+            posed = environment.pose(prompt.example, Random(f"pose {seed}"), context)
+            groups.append(group := open_group(rewritten(prompt, posed), policy, sampling.samples_per_prompt))
+            for rollout in group.rollouts:
+                rollout.episode_seed = seed
+                plays.append(table.seat(group, rollout, sampling.tokens_for(prompt)))
+        table.play_out(plays, ending)
         return groups
 
 
-def _play_round(
-    playing: Sequence["_Play"],
+def open_group(prompt: Prompt, policy: Policy, size: int) -> Group:
+    return Group(prompt, policy.encode_prompt(prompt.example.prompt), [Rollout() for _ in range(size)])
+
+
+def reply_once(
+    empty: Sequence[tuple[Group, Rollout]],
     policy: Policy,
-    temperature: float,
-    seed: int,
-    ending: Ending | None,
-    *,
-    as_they_end: bool,
-) -> list["_Play"]:
-    """A turn for each. Returns those in which the policy speaks again."""
-    goes_on: dict[int, bool] = {}
+    sampling: Sampling,
+    context: StepContext,
+    ending: Ending | None = None,
+) -> None:
+    """Fills each rollout with one reply to its group's prompt."""
 
     def take(place: int, turn: Turn) -> None:
-        if place not in goes_on:
-            play = playing[place]
-            goes_on[place] = play.advance(turn, policy)
-            if ending and not goes_on[place]:
-                ending(play.group, play.rollout)
+        group, rollout = empty[place]
+        if not rollout.turns:
+            rollout.turns, rollout.truncated = [turn], not turn.ended
+            if ending:
+                ending(group, rollout)
 
-    requests = [Request(play.group.prompt_ids + play.rollout.token_ids, play.tokens_left) for play in playing]
-    options: dict[str, Any] = {"finishing": take} if as_they_end else {}
-    for place, turn in zip(range(len(playing)), policy.generate(requests, temperature, seed, **options), strict=True):
+    if not empty:
+        return
+    requests = [Request(group.prompt_ids, sampling.tokens_for(group.prompt)) for group, _ in empty]
+    options: dict[str, Any] = {"finishing": take} if ending and takes_finishing(policy.generate) else {}
+    turns = policy.generate(requests, sampling.temperature, context.random.getrandbits(32), **options)
+    for place, turn in zip(range(len(empty)), turns, strict=True):
         take(place, turn)
-    return [play for place, play in enumerate(playing) if goes_on[place]]
-
-
-@dataclass
-class _Play:
-    group: Group
-    rollout: Rollout
-    episode: Episode
-    tokens_left: int
-
-    def advance(self, turn: Turn, policy: Policy) -> bool:
-        """Add the policy's turn and the environment's answer. Returns whether the policy speaks again."""
-        self.rollout.turns.append(turn)
-        if not turn.ended:
-            self.rollout.truncated = True
-            return False
-        messages = self.episode.step(turn.text).messages
-        if not messages:
-            return False
-        observation = policy.observe(messages)
-        self.tokens_left -= len(turn.token_ids) + len(observation.token_ids)
-        if self.tokens_left <= 0:
-            self.rollout.truncated = True
-            return False
-        self.rollout.turns.append(observation)
-        return True

@@ -51,6 +51,9 @@ class RejectionSampling(MakesData, ReadsData):
         "replies", title="Make", description="Replies are for SFT. Pairs are for DPO or a reward model."
     )
     best: int = Field(0, title="Most replies per prompt", description="The best ones. 0 keeps all that pass.", ge=0)
+    prefer: Literal["reward", "shortest"] = Field(
+        "reward", title="The best are", description="Of the replies that pass: the highest in reward, or the shortest."
+    )
     drop_copies: bool = Field(True, title="Drop copies", description="Of the very same reply to the same prompt.")
 
     def needs(self) -> Needs:
@@ -76,6 +79,8 @@ class RejectionSampling(MakesData, ReadsData):
         for group in by_prompt(bench.rows()):
             ranked = _best_first(group, counts)
             passed = [each for each in ranked if reaches(each.reward, self.threshold) and each.text.strip()]
+            if self.prefer == "shortest":
+                passed.sort(key=lambda each: len(each.text))
             counts["Replies that did not pass"] += len(ranked) - len(passed)
             counts["Prompts with no passing reply"] += not passed
             rows = _pair(passed, ranked, counts) if self.make == "pairs" else [each.row for each in passed]

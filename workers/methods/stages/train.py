@@ -4,12 +4,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rewards.registry import Needs
+from rewards.judges.spec import Judge
+from rewards.registry import Method, Needs
 from workers.methods.objectives.slot import Objective
 from workers.methods.stages.bench import Bench
 from workers.methods.stages.slot import Product, ReadsData, ReadsModel, ReadsReward, Shape
 from workers.recipes import DEFAULT_RECIPE
-from workers.spec import STARTER_MODEL, RunSpec, checked_settings
+from workers.spec import SLOTS, STARTER_MODEL, RunSpec, checked_settings
 
 
 class Train(ReadsReward, ReadsModel, ReadsData):
@@ -57,15 +58,27 @@ class Train(ReadsReward, ReadsModel, ReadsData):
 
     def needs(self) -> Needs:
         each = [method.needs() for method in self.run_spec().methods()]
-        return replace(self.objective.needs(), columns=frozenset().union(*(needs.columns for needs in each)))
+        return replace(
+            self.objective.needs(), columns=frozenset().union(*({*one.columns, *one.in_some_rows} for one in each))
+        )
 
     def check(self, shape: Shape) -> None:
         self.objective.check()
 
     def with_models(self, locate: Callable[[str], str]) -> Self:
-        if (objective := self.objective.with_models(locate)) == self.objective:
-            return self
-        return self.model_copy(update={"settings": self.settings | {"objective": objective.model_dump(mode="json")}})
+        return self._with_methods(lambda method: method.with_models(locate))
+
+    def judges(self) -> list[Judge]:
+        return self.run_spec().judges()
+
+    def with_judges(self, change: Callable[[Judge], Judge]) -> Self:
+        return self._with_methods(lambda method: method.with_judges(change))
+
+    def _with_methods(self, change: Callable[[Method], Method]) -> Self:
+        before = self.run_spec()
+        after = before.with_methods(change)
+        slots = {slot for slot in SLOTS if getattr(after, slot) != getattr(before, slot)}
+        return self.model_copy(update={"settings": self.settings | after.model_dump(mode="json", include=slots)})
 
     def perform(self, bench: Bench) -> None:
         bench.train()

@@ -1,0 +1,55 @@
+"""The vocabulary of training."""
+
+from workers.types.policy import (
+    Continuation,
+    OpenPolicy,
+    Policy,
+    Reading,
+    Request,
+    Sampling,
+    ScoringPolicy,
+    seeded,
+    takes_finishing,
+)
+from workers.types.rollouts import (
+    TIE_TOLERANCE,
+    Group,
+    Likeliest,
+    Origin,
+    Prompt,
+    Rollout,
+    Segment,
+    ToolCall,
+    Turn,
+    Update,
+    drawn_groups,
+    freshly_sampled,
+)
+from workers.types.tensors import TokenLoss, Tokens, TopTokens
+
+__all__ = [
+    "TIE_TOLERANCE",
+    "Continuation",
+    "Group",
+    "Likeliest",
+    "OpenPolicy",
+    "Origin",
+    "Policy",
+    "Prompt",
+    "Reading",
+    "Request",
+    "Rollout",
+    "Sampling",
+    "ScoringPolicy",
+    "Segment",
+    "TokenLoss",
+    "Tokens",
+    "ToolCall",
+    "TopTokens",
+    "Turn",
+    "Update",
+    "drawn_groups",
+    "freshly_sampled",
+    "seeded",
+    "takes_finishing",
+]
