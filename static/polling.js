@@ -4,7 +4,8 @@
 function isInUse(part) {
   const selection = getSelection();
   const selected = !selection.isCollapsed && part.contains(selection.anchorNode);
-  return selected || part.matches(":active") || part.querySelector(":focus-visible:not([id])");
+  const aimedAt = matchMedia("(hover: hover)").matches && part.querySelector("[data-stays-put]:hover");
+  return selected || aimedAt || part.matches(":active") || part.querySelector(":focus-visible:not([id])");
 }
 
 for (const part of document.querySelectorAll("[data-polled]")) {

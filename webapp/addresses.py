@@ -21,5 +21,4 @@ def network_of(host: str) -> str:
 
 
 def public_link(request: HttpRequest, path: str) -> str:
-    public_url = settings.ENV.public_url.rstrip("/")
-    return public_url + path if public_url else request.build_absolute_uri(path)
+    return settings.ENV.site + path if settings.ENV.site else request.build_absolute_uri(path)

@@ -3,7 +3,7 @@
 import io
 import os
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,12 +11,16 @@ _CHUNK_BYTES = 1 << 20
 _END = bytes(2 * tarfile.BLOCKSIZE)
 
 
-def tar_stream(files: Mapping[str, Path | bytes], modified: float) -> tuple[int, Iterator[bytes]]:
+def tar_stream(
+    files: Mapping[str, Path | bytes],
+    modified: float,
+    open_file: Callable[[Path], io.BufferedIOBase] = lambda path: path.open("rb"),
+) -> tuple[int, Iterator[bytes]]:
     """Its length and its chunks. The files are opened now, so deleting them cannot cut a download short."""
     members: list[tuple[bytes, io.BufferedIOBase, int]] = []
     with ExitStack() as opening:
         for name, source in files.items():
-            content = opening.enter_context(source.open("rb") if isinstance(source, Path) else io.BytesIO(source))
+            content = opening.enter_context(open_file(source) if isinstance(source, Path) else io.BytesIO(source))
             member = tarfile.TarInfo(name)
             member.size, member.mtime = content.seek(0, os.SEEK_END), int(modified)
             members.append((member.tobuf(tarfile.PAX_FORMAT), content, member.size))

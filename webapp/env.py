@@ -18,6 +18,7 @@ class Environment(BaseSettings):
     home: Path = Path("~/.gradeloop")
     database_url: str = Field("", validation_alias="DATABASE_URL", pattern=r"^$|^(postgres|postgresql|sqlite)://")
     broker_url: str = Field("", validation_alias="BROKER_URL", pattern=r"^$|^rediss?://")
+    artefact_url: str = Field("", pattern=r"^$|^[a-z][a-z0-9]*://[^@?#]*[^@?#/]/?$")  # With no room for a password.
     secret_key: str = ""
     public_url: str = Field("", pattern=r"^$|^https?://[^/]+/?$")
     allowed_hosts: Annotated[list[str], NoDecode] = []
@@ -28,6 +29,12 @@ class Environment(BaseSettings):
     max_upload_mb: int = Field(1024, ge=1)
     requests_per_minute: int = Field(6000, ge=0)
     anonymous_requests_per_minute: int = Field(600, ge=0)
+    keep_rollouts_days: int | None = Field(None, ge=1, le=36_500)
+    keep_exports_days: int | None = Field(None, ge=1, le=36_500)
+    keep_verdicts_days: int | None = Field(None, ge=1, le=36_500)
+    keep_chats_days: int | None = Field(None, ge=1, le=36_500)
+    keep_audit_log_days: int | None = Field(None, ge=1, le=36_500)
+    allow_remote_code: bool = False
     allow_unsandboxed_code: bool = False
     worker_address: str = Field("", pattern=r"^$|^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")
     cpu_devices: int = Field(1, ge=1, le=1024)
@@ -83,6 +90,11 @@ class Environment(BaseSettings):
         if isinstance(roots, str):
             return [Path(root).expanduser().resolve() for root in roots.split(os.pathsep) if root]
         return roots
+
+    @property
+    def site(self) -> str:
+        """The public address, ready for a path to be added. Empty if there is none."""
+        return self.public_url.rstrip("/")
 
     def folder(self, name: str) -> Path:
         """A folder of the home, which only its owner may enter. Both are made on first use."""

@@ -82,7 +82,11 @@ def _require_blind(
     method: Method, subject: str, also_reads: Iterable[str], spec: RunSpec, sample: Sequence[Example], field: str
 ) -> None:
     hidden, needs = _places(sample, spec.hidden_columns), method.needs()
-    read = [column for column in sorted({*needs.columns, *also_reads}) if _places(sample, [column]) & hidden]
+    read = [
+        column
+        for column in sorted({*needs.columns, *needs.in_some_rows, *also_reads})
+        if _places(sample, [column]) & hidden
+    ]
     usable = [column for column in needs.one_of if any(example.value(column) is not None for example in sample)]
     if usable and all(_places(sample, [column]) & hidden for column in usable):
         read += usable

@@ -6,6 +6,7 @@ from pathlib import Path
 from django.conf import settings
 
 from rewards.refusals import Refusal
+from webapp.artefacts.named_models import stored_as
 from workers.spec import STARTER_MODEL
 
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
@@ -21,10 +22,12 @@ def model_for_page(name: str) -> str:
     for root in [*roots, *trained]:
         try:
             folder = (root / name).resolve()
-            if folder.is_relative_to(root) and (Path(name).is_absolute() or folder.is_dir()):
+            if folder.is_relative_to(root) and (Path(name).is_absolute() or folder.is_dir() or stored_as(str(folder))):
                 return str(folder)
         except (OSError, ValueError):  # Too long to be a path, or with a NUL in it.
             break
+    if stored := stored_as(name, even_if_present=True):  # As another host's home has it.
+        return str(stored)
     if _HUB_NAME.fullmatch(name) and ".." not in name:
         return name
     if name.startswith(("/", ".", "~")):

@@ -6,6 +6,7 @@ from pathlib import Path
 from rewards.refusals import Refusal, suggestion
 from webapp.models import DatasetVersion, Pipeline, Queue, RewardVersion, StageState, User
 from webapp.preflight import check_held_out, check_model_folder, check_services, held_out_columns
+from webapp.queries.judges import located
 from workers.methods.stages.asking import AsksExperts
 from workers.methods.stages.slot import START, Shape
 from workers.staging.spec import PipelineSpec
@@ -25,6 +26,8 @@ def check_pipeline(
     check_wiring(spec, given)
     for reward in rewards.values():
         check_services(reward.spec)
+    for stage in spec.stages:
+        stage.with_judges(located)
     if given.can_score and spec.score != "never":
         check_held_out(main, rewards[START].spec)
     for model in (spec.model, *spec.models.values()):

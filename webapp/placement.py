@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import get_args
 
+from django.conf import settings
+
 from webapp.models.workers import DeviceKind, Worker
 
 LOOPBACK = "127.0.0.1"
@@ -103,4 +105,6 @@ def _led_by(
 
 def _can_follow(worker: Worker, leader: Worker) -> bool:
     """`gradeloop train` only leads, since it is the leader that hears the run's progress."""
+    if settings.ENV.artefact_url:  # Nodes work in one folder, and each worker then has its own.
+        return False
     return worker.only_run_id is None and (worker.host == leader.host or bool(worker.address and leader.address))

@@ -11,21 +11,25 @@ from typing import Any
 from django.conf import settings
 
 from rewards.component import Component
+from rewards.readiness import require_code_can_run, require_sandbox_for
 from rewards.refusals import Refusal, suggestion
 from rewards.registry import Method
-from rewards.sandbox import require_sandbox
 from rewards.spec import RewardSpec
 from rewards.types import RUBRIC
+from webapp.artefacts.named_models import fetch_outline
 from webapp.device_checks import device_findings
 from webapp.gaming_checks import check_gaming
 from webapp.hidden_checks import check_hidden_reference, check_reward_is_blind, fully_hidden
 from webapp.models import DatasetVersion, RewardVersion, Split
 from webapp.queries.endpoints import is_served, ready_to_run
 from webapp.queries.rewards import ready_to_score
+from webapp.term_checks import check_model_suits_terms, check_second_role_has_work, unread_return
+from webapp.toolchain_checks import check_languages
 from workers.examples import ExampleFile
 from workers.failure import RunFailure
 from workers.inference.requests import Finding
 from workers.lineage import lineage
+from workers.methods.advantages.slot import AdvantageShaper
 from workers.methods.objectives.offline import Offline
 from workers.methods.objectives.reward_model import BradleyTerry
 from workers.spec import STARTER_MODEL, RunSpec
@@ -41,6 +45,8 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion |
         raise Refusal(f"{dataset} has no held-out examples. Evaluate on its training examples instead.", field="split")
     if reward is None and spec.objective.needs_reward:
         raise Refusal(f"{spec.objective.title} needs a reward. Choose one.", field="reward")
+    if reward:
+        check_second_role_has_work(spec, reward.spec)
     warnings = [
         *check_hidden_reference(spec, dataset),
         *(check_reward(spec, dataset, reward) if reward else ()),
@@ -52,9 +58,10 @@ def check_launch(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion |
     ]
     if spec.warmup_steps >= spec.steps and spec.objective.trains:
         raise Refusal(f"Warm-up must end before the run does. Try {spec.steps // 10}.", field="warmup_steps")
-    if is_served(spec):
-        ready_to_run(spec)
-    elif Path(spec.model).is_absolute():
+    ready_to_run(spec)
+    if not settings.ENV.broker_url:
+        require_sandbox_for(spec.methods())
+    if not is_served(spec) and Path(spec.model).is_absolute():
         check_model_folder(spec, writes=spec.objective.has_rollouts or _answers_held_out(spec, dataset, reward))
     reader = "reward" if spec.objective.needs_reward else "run"
     findings = [Finding(subject="Columns", level="warning", text=warning) for warning in warnings] or [
@@ -103,7 +110,9 @@ def _evaluation_finding(spec: RunSpec, dataset: DatasetVersion, reward: RewardVe
 def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) -> list[str]:
     """All that a launch asks of its reward, and so all that a switch does. Returns warnings."""
     check_reward_is_blind(spec, dataset, reward.spec)
-    warnings = list(check_gaming(spec, dataset, reward.spec))
+    check_model_suits_terms(spec, reward.spec)
+    _check_terms_read(spec, reward.spec)
+    warnings = [*check_gaming(spec, dataset, reward.spec), *unread_return(spec, reward.spec)]
     if spec.objective.split_read == Split.HELD_OUT:
         check_held_out(dataset, reward.spec)
     elif spec.objective.has_rollouts:
@@ -112,7 +121,22 @@ def check_reward(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion) 
     elif _answers_held_out(spec, dataset, reward):
         check_held_out(dataset, reward.spec)
     check_services(reward.spec)
+    if spec.objective.has_rollouts:
+        warnings += check_languages(spec, dataset, reward.spec)
     return warnings
+
+
+def _check_terms_read(spec: RunSpec, reward: RewardSpec) -> None:
+    names = [term.name for term in reward.terms]
+    for method, name in ((each, name) for each in spec.methods() for name in each.reads()):
+        reader = "The curriculum" if method is spec.curriculum else f"The {_noun(method)} “{method.title}”"
+        if name not in names:
+            lack = f"{reader} reads the term “{name}”, which this reward lacks.{suggestion(name, names)}"
+            raise Refusal(f"{lack} Its terms are {_listed(tuple(names)).replace(' or ', ', ')}.", field="reward")
+
+
+def _noun(method: Method) -> str:
+    return "shaper" if isinstance(method, AdvantageShaper) else "method"
 
 
 def check_held_out(dataset: DatasetVersion, reward: RewardSpec) -> None:
@@ -164,6 +188,8 @@ def _check_row_filters(reward: RewardSpec, dataset: DatasetVersion, spec: RunSpe
 
 
 def _check_needs(method: Method, subject: str, dataset: DatasetVersion, spec: RunSpec, field: str) -> Iterator[str]:
+    for column in method.needs().in_some_rows:
+        _require((column,), subject, dataset, field)
     for columns in method.needs().alternatives():
         lacking = dataset.train_count - _require(columns, subject, dataset, field)
         share = f"{lacking:,} of the {dataset.train_count:,} training examples"
@@ -197,8 +223,8 @@ def check_services(reward: RewardSpec) -> None:
     try:
         ready_to_score(reward)
         # With a broker, the worker may be another machine, and says so itself.
-        if not settings.ENV.broker_url and any(term.needs().sandbox for term in reward.terms):
-            require_sandbox()
+        if not settings.ENV.broker_url:
+            require_code_can_run(reward)
     except Refusal as refusal:
         raise Refusal(refusal.message, field="reward") from None
 
@@ -215,7 +241,7 @@ def check_model_folder(spec: RunSpec, *, writes: bool = True) -> None:
 def model_config_in(folder: str) -> dict[str, Any]:
     """Empty for an adapter of a model on the hub."""
     try:
-        base = lineage(folder).base
+        base = lineage(fetch_outline(folder)).base
     except RunFailure as failure:
         raise Refusal(f"{failure.reason} {failure.advice}", field="model") from None
     if not Path(base).is_absolute():

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
+from django.conf import settings
+
 from webapp.models import Run, Worker
 from webapp.placement import Demand, Part, Placement, best_placement, placements
 
@@ -81,6 +83,8 @@ def shortfall(demand: Demand, workers: Sequence[Worker]) -> str:
         return (
             f"Needs {demand.serving + 1:,} devices on one worker, for its vLLM server and a rank; the most is {most:,}."
         )
+    if settings.ENV.artefact_url:
+        return f"{needs} on one worker, since workers with an artefact store share no folder; the most is {most:,}."
     return f"{needs}, which takes several hosts. Set GRADELOOP_WORKER_ADDRESS for the workers on each."
 
 

@@ -23,6 +23,8 @@ def vllm_line(name: str, contents: ExportContents, *, thinking: str = "auto", is
         ]
     else:
         return None
+    if contents.has_own_code:
+        options.append(["--trust-remote-code"])
     if switches := _switches(contents, thinking):
         options.append(["--default-chat-template-kwargs", json.dumps(switches)])
     return "vllm serve " + " \\\n  ".join(map(shlex.join, options))
@@ -31,8 +33,9 @@ def vllm_line(name: str, contents: ExportContents, *, thinking: str = "auto", is
 def loading_lines(name: str, contents: ExportContents, *, thinking: str = "auto", is_reward: bool = False) -> str:
     kind = "AutoModelForSequenceClassification" if is_reward else "AutoModelForCausalLM"
     imports = [f"from transformers import {kind}, AutoTokenizer{', GenerationConfig' * bool(contents.base)}"]
-    loading = [f"folder = {_quoted(f'./{name}')}", "tokenizer = AutoTokenizer.from_pretrained(folder)"]
-    dtype = f"dtype={_quoted(contents.dtype)}"
+    trust = ", trust_remote_code=True" * contents.has_own_code
+    loading = [f"folder = {_quoted(f'./{name}')}", f"tokenizer = AutoTokenizer.from_pretrained(folder{trust})"]
+    dtype = f"dtype={_quoted(contents.dtype)}{trust}"
     if contents.base:
         revision = f", revision={_quoted(contents.revision)}" if contents.revision else ""
         imports.insert(0, "from peft import PeftModel")

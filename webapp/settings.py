@@ -24,7 +24,7 @@ remember_secret(SECRET_KEY)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *ENV.allowed_hosts]
 if ENV.public_url:
     ALLOWED_HOSTS.append(urlsplit(ENV.public_url).hostname or "")
-    CSRF_TRUSTED_ORIGINS = [ENV.public_url.rstrip("/")]
+    CSRF_TRUSTED_ORIGINS = [ENV.site]
 globals().update(https_settings(ENV))
 # Browsers share cookies between ports, so Django's usual names would clash with other apps on localhost.
 SESSION_COOKIE_NAME = "gradeloop_session"
@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "webapp.api.gate.TokenMiddleware",
     "webapp.change_log.middleware.ChangeLogMiddleware",
     "webapp.access.AccessMiddleware",
+    "webapp.artefacts.middleware.StoreErrorMiddleware",
 ]
 CONTENT_SECURITY_POLICY = PAGE_POLICY
 ROOT_URLCONF = "webapp.urls"

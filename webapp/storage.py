@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 from rewards.judges.cache import JUDGE_CACHE
 
-_LISTED = 25
-_PARTS_OF_A_RUN = {"checkpoints": "checkpoints", "model": "checkpoints", "trace": "traces"}
-_FOLDERS = {"datasets": "Datasets", "exports": "Exports", "models": "Models", "uploads": "Uploads"}
+LISTED = 25
+PARTS_OF_A_RUN = {"checkpoints": "checkpoints", "model": "checkpoints", "trace": "traces"}
+FOLDERS = {"datasets": "Datasets", "exports": "Exports", "models": "Models", "uploads": "Uploads"}
 
 
 class SurveyRequest(BaseModel):
@@ -47,14 +47,12 @@ def run_use(folder: Path) -> RunUse:
     sizes: Counter[str] = Counter()
     for part in _entries(folder):
         if part.name not in ("train.jsonl", "held_out.jsonl"):
-            sizes[_PARTS_OF_A_RUN.get(part.name, "other")] += size_of(part)
+            sizes[PARTS_OF_A_RUN.get(part.name, "other")] += size_of(part)
     return RunUse(**sizes)
 
 
 def survey_disk(home: Path, exported: Mapping[str, int], report: Callable[[str, float | None], None]) -> Survey:
     """`exported` is the size of each run's exports, which lie outside its folder."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
     seen: set[tuple[int, int]] = set()
     areas: Counter[str] = Counter()
     report("Measuring datasets", None)
@@ -66,26 +64,29 @@ def survey_disk(home: Path, exported: Mapping[str, int], report: Callable[[str, 
         report("Measuring runs", done / len(folders))
         runs.append((folder.name, run_use(folder).model_copy(update={"exports": exported.get(folder.name, 0)})))
         for part in _entries(folder):
-            areas[_PARTS_OF_A_RUN.get(part.name, "logs and events").capitalize()] += size_of(part, seen)
+            areas[PARTS_OF_A_RUN.get(part.name, "logs and events").capitalize()] += size_of(part, seen)
 
     report("Measuring caches", None)
-    judged = 0
     for entry in _entries(home):
-        if entry.name.startswith("judge-cache"):
-            judged += size_of(entry)
-        elif entry.name not in ("datasets", "runs"):
+        if not (entry.name.startswith("judge-cache") or entry.name in ("datasets", "runs")):
             other = "Database" if entry.name.startswith("gradeloop.sqlite3") else "Other"
-            areas[_FOLDERS.get(entry.name, other)] += size_of(entry, seen)
+            areas[FOLDERS.get(entry.name, other)] += size_of(entry, seen)
     return Survey(
         taken_at=datetime.now(UTC),
         areas=[(name, size) for name, size in areas.most_common() if size],
-        caches=[
-            ("Models from Hugging Face", HF_HUB_CACHE, size_of(Path(HF_HUB_CACHE), seen)),
-            ("Judges' replies", str(home / JUDGE_CACHE), judged),
-        ],
-        runs=heapq.nlargest(_LISTED, runs, key=lambda run: run[1].total),
-        datasets=Counter(datasets).most_common(_LISTED),
+        caches=caches_in(home, seen),
+        runs=heapq.nlargest(LISTED, runs, key=lambda run: run[1].total),
+        datasets=Counter(datasets).most_common(LISTED),
     )
+
+
+def caches_in(home: Path, seen: set[tuple[int, int]]) -> list[tuple[str, str, int]]:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return [
+        ("Models from Hugging Face", HF_HUB_CACHE, size_of(Path(HF_HUB_CACHE), seen)),
+        ("Judges' replies", str(home / JUDGE_CACHE), sum(map(size_of, home.glob("judge-cache*")))),
+    ]
 
 
 def size_of(path: Path, seen: set[tuple[int, int]] | None = None) -> int:

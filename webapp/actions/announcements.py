@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from rewards.log_lines import printable
 from rewards.refusals import Refusal
 from webapp.models import Alert, Announcement, Evaluation, Pipeline, PipelineState, Run, RunState, User
 from webapp.models.gap_alerts import GapAlert
@@ -76,7 +77,7 @@ def _result(run: Run) -> str:
 
 
 def _store(text: str, path: str) -> None:
-    line = " ".join(storable(text).split())
+    line = printable(" ".join(storable(text).split()))
     Announcement.objects.create(text=line[:_LONGEST] + "…" * (len(line) > _LONGEST), path=path, due_at=Now())
 
 

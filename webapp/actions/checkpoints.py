@@ -8,7 +8,9 @@ from django.db import transaction
 from django.db.models import F
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.actions.notifications import wake_pages
+from webapp.artefacts.named_models import stored_as
 from webapp.models import Export, Pipeline, Run
 from webapp.queries.checkpoints import kept_checkpoints
 from webapp.queries.dependants import Dependant, dependants_of
@@ -33,7 +35,7 @@ def hold_foundations(run: Run) -> None:
     """For a run that is being launched: the checkpoints that it names are spared while it waits for its turn."""
     for source in _sources(models_of(run.spec)):
         _touch(source)
-    if gone := hold_models(run.spec, run.folder):
+    if gone := _unstored(models_of(run.spec)) if artefacts.has_store() else hold_models(run.spec, run.folder):
         raise Refusal(f"The checkpoint {gone[0]} has been deleted. Choose another.", field="model")
 
 
@@ -89,6 +91,11 @@ def no_checkpoint(run: Run, step: int) -> Refusal:
 def _sources(models: Iterable[str]) -> list[Run]:
     """In one order for everyone, since they are about to be locked."""
     return sorted({run for model in models if (run := Run.that_trained(model))}, key=lambda run: run.pk)
+
+
+def _unstored(models: Iterable[str]) -> list[str]:
+    """With a store, the run's row is its hold."""
+    return [model for model in models if Run.that_trained(model) and not stored_as(model)]
 
 
 def _holder(dependant: Dependant) -> str:

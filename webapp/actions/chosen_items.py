@@ -8,26 +8,33 @@ from django.db import transaction
 from rewards.criteria import Criterion
 from rewards.refusals import Refusal
 from webapp.actions.alerts import labels_changed
-from webapp.actions.items import add_rollouts, add_texts
+from webapp.actions.items import add_rollouts, add_texts, add_turn
 from webapp.actions.stock import locked_queue, restock
 from webapp.models import Item, Queue, Rollout, Stream, User
 from webapp.queries.item_labels import readings_of
+from webapp.review import episodes
 from webapp.review.answers import Answers
 from webapp.review.scores import rubric_term
 from webapp.review.selection.shortlist import shown_together
 from webapp.review.selection.types import ScoredReply
 
 
-def send_rollout(queue: Queue, rollout: Rollout, user: User, note: str = "") -> tuple[Item, bool]:
+def send_rollout(queue: Queue, rollout: Rollout, user: User, note: str = "", turn: int = 0) -> tuple[Item, bool]:
     """To a ranking queue it goes with others of its group. Returns the item, and whether it is new."""
     if queue.questions.criteria and not rubric_term(rollout.group.scored_by.spec):
         raise Refusal("That queue asks about criteria, and this rollout was scored by a reward with none.", "queue")
+    why = f"Sent by {user}: {note}" if note else f"Sent by {user}."
+    if turn > len(episodes.replies_in(rollout.turns)):
+        raise Refusal(f"This rollout has no turn {turn}.", "turn")
+    if turn and queue.questions.unit != "reply":
+        raise Refusal("That queue compares replies, and one turn has nothing to be compared with.", "queue")
+    if turn:
+        return add_turn(queue, rollout, turn, why)
     group = list(rollout.group.rollouts.all())
-    replies = [ScoredReply(each.text, each.reward, {}) for each in group]
+    replies = [ScoredReply(episodes.as_one_text(each.turns) or each.text, each.reward, {}) for each in group]
     positions = shown_together(replies, group.index(rollout), None, queue.questions.unit)
     if not positions:
         raise Refusal("That queue compares replies, and this group has no two that differ.", "queue")
-    why = f"Sent by {user}: {note}" if note else f"Sent by {user}."
     return add_rollouts(queue, [group[at] for at in positions], Stream.MANUAL, why=why)
 
 

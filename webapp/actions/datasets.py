@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import transaction
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.importers.intake import Intake, Placed, Report, read_intake
 from webapp.importers.opening import ReadOptions, Rejected
 from webapp.importers.table import Source
@@ -19,8 +20,9 @@ from webapp.models import Dataset, DatasetVersion, Split, User
 from webapp.queries.names import free_name
 from webapp.stored.rejected import RejectedWriter
 from webapp.text import storable
-from workers.durable import flush_draft, move_into_place
+from workers.durable import flush_draft, flush_name, move_into_place
 from workers.examples import ExampleFile, write_offsets
+from workers.purged import is_purged
 
 _REJECTED_NAMED = 10
 _DRAFT_LIFE_SECONDS = 2 * 24 * 3600
@@ -79,7 +81,8 @@ def store_version(
             write_offsets(rejected_path)
             for path in Path(name).glob("rejected.*"):
                 flush_draft(path)
-                move_into_place(path, version.rejected_path.with_suffix(path.suffix))
+                move_into_place(path, version.stored_paths[1].with_suffix(path.suffix))
+            artefacts.publish(*version.stored_paths[1:])
         _publish(folder, root / written.digest)
     return version
 
@@ -106,10 +109,13 @@ def store_examples(examples: Iterable[Placed], source_name: str, provenance: dic
 def _publish(draft: Path, target: Path) -> None:
     flush_draft(draft)
     try:
-        move_into_place(draft, target)
+        draft.replace(target)
     except OSError:
-        if not target.is_dir():
+        if not target.is_dir():  # Otherwise the same examples are stored already.
             raise
+    flush_name(target)
+    if not artefacts.exists(target):
+        artefacts.publish(target)
 
 
 @transaction.atomic
@@ -157,7 +163,8 @@ def placed_examples(version: DatasetVersion, report: Report) -> Iterator[Placed]
         examples, activity = ExampleFile(version.path(split)), f"Copying the examples of {version}"
         for position, example in enumerate(examples):
             report(activity, position / len(examples))
-            yield example, split == Split.HELD_OUT
+            if not is_purged(example):
+                yield example, split == Split.HELD_OUT
 
 
 def _import_settings(intake: Intake, adding_to: DatasetVersion | None) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from typing import Any
 from django.db import transaction
 
 from rewards.refusals import Refusal, suggestion, validated
+from webapp import artefacts
 from webapp.actions.runs import launch_run
+from webapp.artefacts.named_models import fetch_outline
 from webapp.candidates import Candidate
 from webapp.models import DatasetVersion, RewardVersion, Run, User
 from webapp.preflight import check_reward, held_out_columns
@@ -47,9 +49,10 @@ def launch_weight_geometry(
         if (
             candidate.run
             and candidate.step
-            and (saved := candidate.run.folder.checkpoint_path(candidate.step)).is_dir()
+            and artefacts.exists(saved := candidate.run.folder.checkpoint_path(candidate.step))
         ):
             checkpoints[field] = str(saved)
+    checkpoints = {field: fetch_outline(model) for field, model in checkpoints.items()}
     spec = _spec(common_bases(**checkpoints)[0].model, geometry.model_copy(update=checkpoints))
     return launch_run(spec, dataset, None, f"{first.label[:55]} against {second.label[:55]}", user)
 

@@ -27,7 +27,8 @@ def evaluation_spec(candidate: Candidate, **chosen: Any) -> RunSpec:
     if objective.samples > 1 and "temperature" not in own:
         objective = objective.model_copy(update={"temperature": 1.0})
     objective.check()
-    usual = {"prompts_per_step": max(_ANSWERS_A_STEP // objective.samples, 1), "skip_long_prompts": True}
+    at_once = 1 if objective.adaptive else objective.samples  # For each example, in one batch.
+    usual = {"prompts_per_step": max(_ANSWERS_A_STEP // at_once, 1), "skip_long_prompts": True}
     fixed = {"model": candidate.model, "objective": objective.model_dump(), "evaluate": False}
     return validated(RunSpec, usual | chosen | fixed, "The evaluation")
 
@@ -42,7 +43,7 @@ def launch_evaluation(
     wake: bool = True,
     **chosen: Any,
 ) -> Evaluation:
-    spec = evaluation_spec(candidate, **hidden_for(candidate, dataset) | chosen)
+    spec = evaluation_spec(candidate, **as_in_its_run(candidate, dataset) | chosen)
     require_blind_reward(spec, dataset, reward)
     return launch_run(spec, dataset, reward, name, user, wake=wake).evaluation
 
@@ -58,7 +59,7 @@ def launch_with_base(
     **chosen: Any,
 ) -> tuple[Evaluation, Evaluation]:
     """Both or neither. The reward sees the same columns for each."""
-    chosen = hidden_for(trained, dataset) | chosen
+    chosen = as_in_its_run(trained, dataset) | chosen
     first = launch_evaluation(base, dataset, reward, name and f"{name[:100]} (before training)", user, **chosen)
     return first, launch_evaluation(trained, dataset, reward, name, user, **chosen)
 
@@ -75,6 +76,13 @@ def with_what_was_hidden(spec: RunSpec, dataset: DatasetVersion, reward: RewardV
 def hidden_for(candidate: Candidate, dataset: DatasetVersion) -> dict[str, Any]:
     """The model that a run began from is scored as that run's checkpoints are."""
     return hidden_by(candidate.start_of, dataset) or hidden_by(candidate.run, dataset)
+
+
+def as_in_its_run(candidate: Candidate, dataset: DatasetVersion) -> dict[str, Any]:
+    """With what the run hid and, on the run's own dataset, in its environment."""
+    run = candidate.start_of or candidate.run
+    plays = run and run.spec.has_episodes and run.dataset_version.dataset_id == dataset.dataset_id
+    return hidden_for(candidate, dataset) | (run.spec.model_dump(include={"environment"}) if run and plays else {})
 
 
 def hidden_by(run: Run | None, dataset: DatasetVersion) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.actions.checkpoints import hold_of, no_checkpoint
 from webapp.actions.errands import cancel_errand, start_errand, update_errand
+from webapp.artefacts.publishing import Parcel
 from webapp.models import Errand, Export, ExportForm, HubPush, Run, User
 from webapp.queries.exports import forms_offered
 from webapp.run_checks import require_weights
@@ -33,7 +35,7 @@ def start_export(run: Run, step: int | None, form: str, user: User | None) -> Ex
     Run.objects.select_for_update().get(pk=run.pk)
     if step is None and not (step := max(run.folder.checkpoint_steps(), default=0)):
         raise Refusal(f"“{run.name}” has no checkpoint.", field="step")
-    if not (run.exports.filter(step=step, form=form).exists() or run.folder.checkpoint_path(step).is_dir()):
+    if not (run.exports.filter(step=step, form=form).exists() or artefacts.exists(run.folder.checkpoint_path(step))):
         raise no_checkpoint(run, step)
     export, _ = run.exports.get_or_create(step=step, form=form, defaults={"created_by": user})
     if export.is_ready or export.is_pending:
@@ -45,15 +47,23 @@ def start_export(run: Run, step: int | None, form: str, user: User | None) -> Ex
     return export
 
 
-@transaction.atomic
 def finish_export(errand: Errand, draft: Path, contents: ExportContents) -> None:
     """Nothing is kept of one that was cancelled, deleted or taken over meanwhile."""
+    if export := Export.objects.filter(errand=errand).first():
+        with Parcel.of_folder(draft, export.path) as parcel:
+            parcel.send()  # It may be large, so no transaction is open meanwhile.
+            _keep_export(errand, draft, contents, parcel)
+
+
+@transaction.atomic
+def _keep_export(errand: Errand, draft: Path, contents: ExportContents, parcel: Parcel) -> None:
     export = Export.objects.select_for_update().filter(errand=errand).first()
     if export is None or not update_errand(errand):
         return
     export.size_bytes = sum(file.stat().st_size for file in draft.rglob("*") if file.is_file())
     export.contents, export.finished_at = contents.model_dump(), timezone.now()
     export.save()
+    parcel.commit()
     shutil.rmtree(export.path, ignore_errors=True)  # A worker may have died between the rename and the commit.
     move_into_place(draft, export.path)
     transaction.on_commit(lambda: hold_of(export).unlink(missing_ok=True))
@@ -74,6 +84,7 @@ def delete_export(export: Export) -> None:
             raise Refusal(f"This export is being pushed to {push.repository}. Cancel that, or wait for it.")
         cancel_delivery(current)
         current.delete()
+        artefacts.remove(export.path)
     hold_of(export).unlink(missing_ok=True)
     for folder in (export.path, *export.path.parent.glob(f"{export.key.hex}.*")):
         shutil.rmtree(folder, ignore_errors=True)

@@ -8,11 +8,13 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from rewards.refusals import Refusal, validated
+from webapp import artefacts
 from webapp.actions.chart_summaries import copy_summaries
 from webapp.actions.checkpoints import hold_foundations
 from webapp.actions.notifications import wake_pages, wake_workers
 from webapp.models import RewardVersion, Run, User
 from webapp.preflight import check_launch
+from webapp.purge_checks import require_resumable
 from webapp.run_checks import require_steering, require_training
 from webapp.text import storable
 from workers.events import Switched
@@ -55,6 +57,7 @@ def fork_run(
     try:
         _take_checkpoint(run, fork)  # It may be large, so no transaction is open meanwhile.
         with transaction.atomic():
+            require_resumable(fork)
             fork.save()
             hold_foundations(fork)
             _copy_history(run, fork)
@@ -65,6 +68,7 @@ def fork_run(
             if wake:
                 wake_workers()
     except BaseException:
+        artefacts.remove(fork.folder.path)
         shutil.rmtree(fork.folder.path, ignore_errors=True)
         raise
     fork.refresh_from_db()

@@ -10,6 +10,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.actions.errands import cancel_errand, start_errand, update_errand
 from webapp.actions.label_imports import LabelImport
 from webapp.actions.uploads import save_upload
@@ -31,15 +32,20 @@ class ImportLabels(BaseModel):
     skip_bad_rows: bool = False
 
 
-def stage_labels(user: User, file: UploadedFile, choices: dict[str, Any]) -> LabelUpload:
+def discard_abandoned_labels() -> None:
     for old in LabelUpload.objects.filter(created_at__lt=timezone.now() - _UPLOAD_LIFE):
         if not old.is_busy:
             discard_labels(old)
+
+
+def stage_labels(user: User, file: UploadedFile, choices: dict[str, Any]) -> LabelUpload:
+    discard_abandoned_labels()
     upload = LabelUpload(created_by=user, title=storable(file.name or "labels")[-255:], choices=storable(choices))
     try:
-        LabelFile(save_upload(file, upload.source.path))
+        LabelFile(save_upload(file, upload.path))
+        artefacts.publish(upload.path)
     except Refusal as refusal:
-        upload.source.path.unlink()
+        upload.path.unlink()
         raise Refusal(refusal.message, "file") from None
     upload.save()
     return upload
@@ -76,11 +82,13 @@ def import_labels(errand: Errand, report: Report) -> None:
             rejected = [{"place": row.place, "reason": row.reason, "row": str(row.row)[:400]} for row in read.rejected]
             outcome |= {"rejected": rejected, "rejected_count": read.rejected_count}
             LabelUpload.objects.filter(pk=upload.pk).update(outcome=storable(outcome))
-    upload.source.path.unlink(missing_ok=True)
+    artefacts.remove(upload.path)
+    upload.path.unlink(missing_ok=True)
 
 
 def discard_labels(upload: LabelUpload) -> None:
     if upload.errand:
         cancel_errand(upload.errand)
-    upload.source.path.unlink(missing_ok=True)
+    artefacts.remove(upload.path)
+    upload.path.unlink(missing_ok=True)
     upload.delete()

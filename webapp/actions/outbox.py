@@ -19,7 +19,7 @@ def claim_announcement() -> Announcement | None:
     due = Announcement.objects.filter(state=AnnouncementState.PENDING, due_at__lte=Now())
     if not due.exists():  # Nearly always so, and on SQLite even an update of nothing holds up other writers.
         return None
-    Announcement.objects.filter(created_at__lt=Now() - _KEPT).delete()
+    forget_old_announcements()
     stale = due.filter(created_at__lt=Now() - _STALE)
     stale.update(state=AnnouncementState.FAILED, error="No worker could send it within a day.")
     while announcement := due.order_by("pk").first():
@@ -29,6 +29,10 @@ def claim_announcement() -> Announcement | None:
         if unchanged.update(tries=announcement.tries, due_at=Now() + _CLAIM):
             return announcement
     return None
+
+
+def forget_old_announcements() -> None:
+    Announcement.objects.filter(created_at__lt=Now() - _KEPT).delete()
 
 
 def record_sent(announcement: Announcement) -> None:

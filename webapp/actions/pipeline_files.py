@@ -10,7 +10,13 @@ from django.core.files.uploadedfile import UploadedFile
 from rewards.refusals import Refusal
 from rewards.settings_files import parse_toml, read_toml
 from webapp.actions.rewards import save_reward
-from webapp.actions.run_files import import_dataset_beside, model_beside, read_reward_beside, unpacked
+from webapp.actions.run_files import (
+    import_dataset_beside,
+    model_beside,
+    named_or_addressed,
+    read_reward_beside,
+    unpacked,
+)
 from webapp.models import DatasetVersion, RewardVersion, User
 from workers.methods.stages.slot import START
 from workers.staging.file import PipelineFile, is_pipeline
@@ -42,7 +48,7 @@ def import_pipeline_from_disk(path: Path) -> ImportedPipeline:
     reward_files = ({START: inputs.reward} if inputs.reward else {}) | inputs.rewards
     rewards = {name: read_reward_beside(path, each) for name, each in reward_files.items()}
     return ImportedPipeline(
-        PipelineFile(inputs, file.spec.with_models(partial(model_beside, path))),
+        PipelineFile(inputs, file.spec.with_models(partial(model_beside, path)).with_judges(named_or_addressed)),
         {name: import_dataset_beside(path, each) for name, each in {START: inputs, **inputs.datasets}.items()},
         {name: save_reward(spec, Path(reward_files[name]).stem, reuse=True) for name, spec in rewards.items()},
     )

@@ -14,6 +14,7 @@ from webapp.actions.queues import change_queue
 from webapp.actions.runs import resume_run, stop_run
 from webapp.models import DatasetVersion, Pipeline, PipelineState, RewardVersion, Run, RunState, Stage, StageState, User
 from webapp.pipeline_checks import check_amendment, check_pipeline
+from webapp.purge_checks import require_unpurged
 from webapp.queries.rounds import next_place
 from webapp.text import storable
 from workers.methods.stages.slot import START
@@ -29,6 +30,7 @@ def launch_pipeline(
     user: User | None = None,
 ) -> Pipeline:
     """The main dataset, and the main reward if there is one, are under the name START."""
+    require_unpurged(datasets.values(), rewards.values())
     check_pipeline(spec, datasets, rewards)
     model = spec.model.rstrip("/").rpartition("/")[2]
     pipeline = Pipeline.objects.create(
@@ -63,6 +65,8 @@ def stop_pipeline(pipeline: Pipeline) -> None:
 def resume_pipeline(pipeline: Pipeline) -> None:
     """Goes on with a stopped pipeline, or tries a failed stage again. Stages that have finished are not repeated."""
     with locked(pipeline.pk) as pipeline:
+        made = DatasetVersion.objects.filter(dataset__pipeline=pipeline)
+        require_unpurged([*pipeline.datasets.values(), *made], pipeline.rewards.values())
         stage = pipeline.stages.last()
         if stage and stage.is_over and not pipeline.is_live and next_place(pipeline, stage) is None:
             raise Refusal("It has no stage left to run. Give it more rounds, or clone it.")

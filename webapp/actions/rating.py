@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from webapp.actions.items import add_rollouts
+from webapp.actions.items import add_rollouts, add_turn
 from webapp.actions.labels import record_label
 from webapp.models import Label, Queue, QueueKind, Rollout, Run, Stream, User
 from webapp.queries.rating import direct_questions, direct_queue
@@ -12,10 +12,16 @@ from webapp.review.answers import Answers
 
 
 def rate_rollout(
-    rollout: Rollout, user: User, answers: Answers, submission: UUID | None = None, seconds: float | None = None
+    rollout: Rollout,
+    user: User,
+    answers: Answers,
+    submission: UUID | None = None,
+    seconds: float | None = None,
+    turn: int = 0,
 ) -> Label:
     queue = direct_queue(rollout.group.run) or _start_queue(rollout, user)
-    item, _ = add_rollouts(queue, [rollout], Stream.MANUAL, why=f"Rated by {user.username} on the dashboard.")
+    why = f"Rated by {user.username} on the dashboard."
+    item, _ = add_turn(queue, rollout, turn, why) if turn else add_rollouts(queue, [rollout], Stream.MANUAL, why=why)
     return record_label(item, user, answers, blind=False, submission=submission, seconds=seconds)
 
 

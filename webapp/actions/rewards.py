@@ -1,5 +1,6 @@
 import hashlib
 import json
+from typing import Any
 
 from django.db import transaction
 
@@ -7,6 +8,12 @@ from rewards.spec import RewardSpec
 from webapp.models import Reward, RewardVersion, User
 from webapp.queries.names import free_name
 from webapp.text import storable
+
+
+def stored_form(spec: RewardSpec) -> tuple[dict[str, Any], str]:
+    """A version's definition and digest."""
+    definition = storable(spec.model_dump(mode="json"))
+    return definition, hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
 
 
 @transaction.atomic
@@ -17,8 +24,7 @@ def save_reward(
 
     With `reuse`, an existing version with the same terms is returned instead, whatever it is called.
     """
-    definition = storable(spec.model_dump(mode="json"))
-    digest = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()
+    definition, digest = stored_form(spec)
     if reuse and (existing := RewardVersion.objects.filter(digest=digest, reward__archived=False).first()):
         return existing
 

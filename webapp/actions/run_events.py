@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from webapp.actions.addition_records import record_additions, supersede_additions
 from webapp.actions.attempts import holding
 from webapp.actions.chart_summaries import forget_since, summarise_since
 from webapp.actions.gap_alerts import watch_gap
 from webapp.actions.notifications import wake_pages
 from webapp.actions.switch_outcomes import record_switch
+from webapp.artefacts import has_store
 from webapp.models import Attempt, Group, Rollout, Run, Split
 from webapp.text import storable
 from workers.events import (
     Activity,
+    Added,
     BestChanged,
     CheckpointSaved,
     Evaluated,
@@ -46,14 +49,19 @@ def record_event(holder: Attempt, source: Attempt, number: int, event: Event) ->
                 watch_gap(run, event)
             case Evaluated():
                 _record_evaluation(run, event)
+            case Added():
+                record_additions(run, event)
             case Switched():
                 record_switch(run, event)
+            case CheckpointSaved() | BestChanged() if has_store():
+                pass  # `record_delivery` takes these up, once the files are in the store.
             case CheckpointSaved():
                 # It can be pinned as soon as it is on the disk, which is before it is heard of here.
                 saved = {"size_bytes": event.size_bytes, "pinned": run.folder.pin_path(event.step).exists()}
-                run.checkpoints.update_or_create(step=event.step, defaults=saved)
+                _, is_new = run.checkpoints.update_or_create(step=event.step, defaults=saved)
                 _record_kept(run, event)
-                run.interruptions = 0
+                if is_new:  # Every attempt reports the one that it goes on from, which is no progress.
+                    run.interruptions = 0
             case BestChanged():
                 _record_kept(run, event)
         if run.step > step_before:
@@ -74,6 +82,7 @@ def _rewind(run: Run, step: int) -> None:
     run.metrics.filter(step__gt=step).delete()
     run.held_out_scores.filter(step__gt=step).delete()
     forget_since(run, step)
+    supersede_additions(run, step)
     # Naming the splits lets the index find the steps.
     run.groups.filter(split__in=Split.values, step__gt=step).update(superseded=True)
     run.step, run.activity = step, ""

@@ -15,6 +15,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 
 from rewards.judges.addresses import addressed
+from rewards.judges.spec import Judge
 from rewards.refusals import Refusal
 from rewards.reward_files import read_reward
 from rewards.settings_files import parse_toml, read_toml
@@ -48,7 +49,7 @@ def import_from_disk(path: Path) -> tuple[RunFile, DatasetVersion, RewardVersion
     inputs = file.inputs
     reward = read_reward_beside(path, inputs.reward) if inputs.reward else None
     dataset = import_dataset_beside(path, inputs)
-    spec = file.spec.with_models(partial(model_beside, path))
+    spec = file.spec.with_models(partial(model_beside, path)).with_judges(named_or_addressed)
     file = RunFile(inputs, spec.sized_for(dataset.count_in(spec.objective.split_read)))
     return file, dataset, save_reward(reward, Path(inputs.reward or "").stem, reuse=True) if reward else None
 
@@ -56,7 +57,11 @@ def import_from_disk(path: Path) -> tuple[RunFile, DatasetVersion, RewardVersion
 def read_reward_beside(file: Path, name: str) -> RewardSpec:
     path = _source_beside(file, name).path
     reward = read_reward(path, name).with_local_models(partial(model_beside, path))
-    return reward.with_judges(lambda judge: judge if judge.name else addressed(judge))
+    return reward.with_judges(named_or_addressed)
+
+
+def named_or_addressed(judge: Judge) -> Judge:
+    return judge if judge.name else addressed(judge)
 
 
 def import_dataset_beside(file: Path, inputs: DatasetInputs) -> DatasetVersion:

@@ -14,6 +14,7 @@ from webapp.hidden_checks import fully_hidden
 from webapp.models import DatasetVersion, Evaluation, RewardVersion, Run, RunState, User
 from webapp.models.runs import HIGHEST_PRIORITY
 from webapp.preflight import check_launch
+from webapp.purge_checks import require_resumable, require_unpurged
 from webapp.text import storable
 from workers.methods.objectives.assess import Assess
 from workers.spec import RunSpec
@@ -31,6 +32,7 @@ def launch_run(
     priority: int = 0,
 ) -> Run:
     """Queue a run. A caller that will train it itself has no need to wake a worker."""
+    require_unpurged([dataset], [reward])
     spec = spec.sized_for(dataset.count_in(spec.objective.split_read))
     check_launch(spec, dataset, reward)
     candidate = _evaluated(spec)
@@ -89,6 +91,7 @@ def stop_run(run: Run) -> None:
 def resume_run(run: Run) -> None:
     """Queue a waiting, stopped or failed run again, to go on from its last checkpoint. A pause under way is undone."""
     was_archived = Run.objects.select_for_update().get(pk=run.pk).archived
+    require_resumable(run)
     transaction.on_commit(lambda: revive_pipeline_of(run))  # Afterwards, since a pipeline is locked before its runs.
     at_rest = [RunState.WAITING, RunState.STOPPED, RunState.FAILED]
     if move_run(run.pk, RunState.QUEUED, only_from=at_rest, interruptions=0, archived=False):

@@ -42,10 +42,12 @@ def sample_next_steps(queue: Queue, run: Run, filling: Filling) -> bool:
 
 
 def step_rollouts(run: Run, step: int) -> list[list[Rollout]]:
-    """By group."""
+    """By group. Those that a method added say nothing of how the policy answers."""
     groups = {group.pk: group for group in training_groups(run).filter(step=step).prefetch_related("reward_version")}
     rollouts = defaultdict(list)
-    for rollout in Rollout.objects.filter(group__in=list(groups)).only("group", "position", "text"):
+    for rollout in Rollout.objects.filter(group__in=list(groups), origin=None).only(
+        "group", "position", "text", "turns"
+    ):
         rollout.group = groups[rollout.group_id]
         rollouts[rollout.group_id].append(rollout)
     return [rollouts[pk] for pk in groups if rollouts[pk]]

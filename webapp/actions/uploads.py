@@ -13,6 +13,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.actions.datasets import save_version, store_version
 from webapp.actions.errands import cancel_errand, start_errand, update_errand
 from webapp.importers.hub import HubChoice, download_files
@@ -50,6 +51,11 @@ def stage_upload(user: User, file: UploadedFile, held_out_file: UploadedFile | N
             except Refusal as refusal:
                 shutil.rmtree(upload.folder)
                 raise Refusal(refusal.message, field) from None
+    try:
+        artefacts.publish(upload.folder)
+    except artefacts.StoreError:
+        shutil.rmtree(upload.folder)
+        raise
     upload.save()
     return upload
 
@@ -81,10 +87,13 @@ def start_import(upload: Upload, request: ImportRequest, choices: dict[str, Any]
 def download_upload(errand: Errand, report: Report) -> None:
     upload = _upload_of(errand)
     assert upload.hub
+    upload.folder.mkdir(exist_ok=True)
     sources = [source for split in Split for source in upload.sources(split)]
     download_files(upload.hub["name"], upload.hub["revision"], sources, settings.ENV.max_upload_mb, report)
     Reading(sources[0], ReadOptions())
-    Upload.objects.filter(pk=upload.pk).update(has_files=True)
+    artefacts.publish(upload.folder)
+    if not Upload.objects.filter(pk=upload.pk).update(has_files=True):
+        _delete_files(upload)  # It was discarded meanwhile.
 
 
 def import_upload(errand: Errand, report: Report) -> None:
@@ -103,7 +112,7 @@ def import_upload(errand: Errand, report: Report) -> None:
             if latest and saved.number > latest.number + 1:
                 raise Refusal(f"Someone saved a version after {latest} in the meantime. Import again to add to theirs.")
             Upload.objects.filter(pk=upload.pk).update(version=saved)
-    shutil.rmtree(upload.folder, ignore_errors=True)
+    _delete_files(upload)
 
 
 def stop_upload(upload: Upload) -> None:
@@ -113,14 +122,23 @@ def stop_upload(upload: Upload) -> None:
 
 def discard_upload(upload: Upload) -> None:
     stop_upload(upload)
-    shutil.rmtree(upload.folder, ignore_errors=True)
+    _delete_files(upload)
     upload.delete()
 
 
-def _new_upload(user: User, dataset: Dataset | None, **values: Any) -> Upload:
+def _delete_files(upload: Upload) -> None:
+    artefacts.remove(upload.folder)
+    shutil.rmtree(upload.folder, ignore_errors=True)
+
+
+def discard_abandoned_uploads() -> None:
     for old in Upload.objects.filter(created_at__lt=timezone.now() - _UPLOAD_LIFE):
         if not old.is_busy:
             discard_upload(old)
+
+
+def _new_upload(user: User, dataset: Dataset | None, **values: Any) -> Upload:
+    discard_abandoned_uploads()
     upload = Upload(created_by=user, dataset=dataset, **values)
     upload.folder.mkdir()
     return upload

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Model, QuerySet
@@ -13,6 +12,7 @@ from ninja.errors import HttpError
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from rewards.refusals import Refusal
+from webapp.addresses import public_link
 from webapp.forms.datasets import within_upload_limit
 from webapp.models import Errand, ErrandState
 
@@ -79,5 +79,4 @@ def check_size(file: UploadedFile | None, field: str) -> None:
 
 
 def address_of(request: HttpRequest, path: str) -> str:
-    public_url: str = settings.ENV.public_url.rstrip("/")
-    return public_url + path if public_url else request.build_absolute_uri(path)
+    return public_link(request, path)

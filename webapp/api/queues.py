@@ -100,12 +100,14 @@ class ItemOut(Schema):
     criteria: list[Criterion]
     stream: Stream
     probability: float | None = Field(description="That the random audit drew it.")
+    turn: int | None = Field(description="Where it is one turn of an episode: which, from 1.")
     why: str
     gold: Answers | None
 
 
 class ItemIn(Sent):
     rollout_id: Id
+    turn: Annotated[int, Field(ge=0, description="One of the model's turns, from 1. 0 is the whole.")] = 0
     note: Annotated[str, Field(max_length=500, description="For researchers only.")] = ""
 
 
@@ -161,7 +163,7 @@ def send_rollout_to_queue(request: SignedInRequest, id: Id, sent: ItemIn) -> Any
         Rollout.objects.filter(group__run=queue.run_id), sent.rollout_id, "rollout_id", "rollout in its run with the id"
     )
     with fields_named({}, "rollout_id"):
-        item, is_new = send_rollout(queue, rollout, request.user, sent.note)
+        item, is_new = send_rollout(queue, rollout, request.user, sent.note, sent.turn)
     return Status(201 if is_new else 200, found(_items(), item.pk))
 
 

@@ -27,7 +27,9 @@ class RolloutOut(Schema):
     prompt: list[dict[str, Any]] = Field(validation_alias="group.prompt")
     reference: str | None = Field(validation_alias="group.reference")
     text: str
-    turns: list[dict[str, Any]] = Field(description="Only where there was more than one.")
+    turns: list[dict[str, Any]] = Field(
+        description="Only of an episode. Each may have a reward, an advantage and calls."
+    )
     token_count: int
     truncated: bool
     reward: float | None = Field(description="Null is unscored, and `error` says why.")
@@ -35,6 +37,9 @@ class RolloutOut(Schema):
     error: str
     advantage: float | None
     excluded: str = Field(description="Why it was not trained on, if it was not.")
+    origin: str | None = Field(
+        description="Null unless a method added it: stored, replayed, exploring, continued or copy."
+    )
     hidden_score: float | None
     reward_version_id: int | None
     weight_version: int | None = Field(description="How many steps had trained the weights that wrote it, if known.")

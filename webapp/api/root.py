@@ -18,6 +18,7 @@ from rewards.refusals import Refusal
 from webapp.admission.sizes import form_limit
 from webapp.api import (
     account,
+    additions,
     comparisons,
     dataset_imports,
     datasets,
@@ -34,11 +35,13 @@ from webapp.api import (
     workers,
 )
 from webapp.api.errors import error_response, refusal_of
+from webapp.artefacts import StoreError
+from webapp.artefacts.middleware import reason_for
 from webapp.text import storable
 
 _SUBJECTS = (
     *(account, datasets, dataset_imports, rubrics, rewards, runs, results, evaluations, comparisons, exports),
-    *(queues, labels, label_imports, review, workers),
+    *(additions, queues, labels, label_imports, review, workers),
 )
 
 
@@ -100,6 +103,11 @@ for subject in _SUBJECTS:
 @api.exception_handler(Refusal)
 def _refused(_request: HttpRequest, refusal: Refusal) -> HttpResponse:
     return error_response(HTTPStatus.UNPROCESSABLE_ENTITY, refusal.message, refusal.field)
+
+
+@api.exception_handler(StoreError)
+def _store_away(request: HttpRequest, error: StoreError) -> HttpResponse:
+    return error_response(HTTPStatus.SERVICE_UNAVAILABLE, reason_for(request, error))
 
 
 @api.exception_handler(HttpError)

@@ -12,7 +12,8 @@ UNLOGGED = frozenset(
         *("review_next", "review_task", "review_draft", "rate_rollout", "sign_in", "sign_out"),
         *("autosave_rubric", "discard_rubric_draft", "propose_criteria", "steer_upload", "cancel_errand"),
         *("try_reward", "try_example", "try_search", "try_cases", "keep_case", "check_judge"),
-        *("preflight", "check_evaluation", "playground", "chat", "delete_chat"),
+        *("preflight", "check_evaluation", "playground", "chat", "delete_chat", "storage"),
+        *("purge_dataset", "purge_example", "purge"),  # Confirming one writes its own line.
     }
 )
 WORDS = {
@@ -31,10 +32,14 @@ WORDS = {
     "judge": "Edited a judge",
     "new_reward": "Made a reward",
     "edit_reward": "Edited a reward",
+    "method_example": "Added a method's example",
     "launch": "Launched a run",
     "clone_run": "Cloned a run",
     "import_run": "Imported a run's file",
     "describe_run": "Edited a run's name, tags or notes",
+    "run_additions": "Changed who approves a run's additions",
+    "decide_addition": "Decided on an addition",
+    "decide_suggestion": "Decided on an addition",
     "pause_run": "Paused a run",
     "fork_run": "Forked a run",
     "switch_reward": "Switched a run's reward",
@@ -95,6 +100,7 @@ API_WORDS = {
     "POST runs": WORDS["launch"],
     "PATCH runs/<id>": "Edited a run",
     "PATCH runs/<id>/checkpoints/<step>": "Pinned or unpinned a checkpoint",
+    "PATCH runs/<id>/additions/<addition_id>": WORDS["decide_addition"],
     "POST runs/<id>/exports": WORDS["run_weights"],
     "POST evaluations": WORDS["new_evaluation"],
     "DELETE exports/<id>": WORDS["delete_export"],

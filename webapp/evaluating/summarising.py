@@ -5,14 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import fmean, median_low
 
+from rewards.answers.adaptive_vote import USUAL_LEAD
+from rewards.answers.confidence import Stated, statement_in
 from rewards.spec import RewardSpec
 from webapp.evaluating.answers import Answered
 from webapp.evaluating.calibration import Statement, calibration_of
-from webapp.evaluating.confidence import Stated, statement_in
-from webapp.evaluating.majority import answer_terms, vote
+from webapp.evaluating.majority import adaptive_vote, answer_terms, vote
 from webapp.evaluating.pass_at_k import Tries, diagnose, pass_curve
+from webapp.evaluating.passing import passing_under
 from webapp.evaluating.slices import ColumnSlices, CriterionSlices
-from webapp.evaluating.summary import MOST_EXAMPLES_LISTED, Cause, Diagnosis, Length, Summary, TermMean, Vote
+from webapp.evaluating.summary import MOST_EXAMPLES_LISTED, Adaptive, Cause, Diagnosis, Length, Summary, TermMean, Vote
 from webapp.statistics.differences import ROUNDING
 from webapp.statistics.means import mean_of, mean_score, share_of
 from workers.hidden_audit import PASS_MARK as RIGHT_FROM
@@ -20,16 +22,25 @@ from workers.hidden_audit import PASS_MARK as RIGHT_FROM
 _MOST_CAUSES, _LONGEST_CAUSE = 5, 300
 
 
-def summarise(answered: Iterable[Answered], due: Iterable[int], reward: RewardSpec, pass_mark: float) -> Summary:
+def summarise(
+    answered: Iterable[Answered],
+    due: Iterable[int],
+    reward: RewardSpec,
+    pass_mark: float,
+    *,
+    lead: float = USUAL_LEAD,
+    stopped_early: bool = False,
+) -> Summary:
     """`due` names the examples whose turn has come, so that any with no answers were skipped."""
-    totals = _Totals(reward, pass_mark)
+    totals = _Totals(reward, pass_mark, lead, stopped_early)
     for example in answered:
         totals.add(example)
     return totals.summary(due)
 
 
 class _Totals:
-    def __init__(self, reward: RewardSpec, pass_mark: float) -> None:
+    def __init__(self, reward: RewardSpec, pass_mark: float, lead: float, stopped_early: bool) -> None:
+        self._passing, self._lead, self._stopped_early = passing_under(reward, pass_mark), lead, stopped_early
         self._pass_mark, self._answer_terms = pass_mark, answer_terms(reward)
         self._columns, self._criteria = ColumnSlices(), CriterionSlices(reward)
         self._tokens: dict[int, list[int]] = {}
@@ -39,6 +50,7 @@ class _Totals:
         self._terms: dict[str, list[float]] = {}
         self._tries: list[Tries] = []
         self._votes: list[tuple[float, float]] = []
+        self._adaptive_votes: list[tuple[float, int, int]] = []
         self._hidden: list[float] = []
         self._statements: list[list[tuple[Stated, bool]]] = []
         self._lowest, self._highest = math.inf, -math.inf
@@ -70,14 +82,16 @@ class _Totals:
 
     def _add_scored(self, answered: Answered) -> None:
         answers, rewards = zip(*answered.scored, strict=True)
-        passed = [reward >= self._pass_mark - ROUNDING for reward in rewards]
+        passed = [self._passing.passes(reward, answer.terms) for answer, reward in answered.scored]
         self._lowest, self._highest = min(self._lowest, *rewards), max(self._highest, *rewards)
         self._scores.append(fmean(rewards))
-        self._tries.append((len(passed), sum(passed)))
+        # Where sampling stops early, whether there is a second answer depends on the first.
+        self._tries.append((1, passed[0]) if self._stopped_early else (len(passed), sum(passed)))
         self._columns.add(answered, self._scores[-1])
         self._criteria.add(answered)
-        if len(answered.answers) > 1:
+        if len(answered.answers) > 1 or self._stopped_early:
             self._votes.append(vote(answers, passed, self._answer_terms))
+            self._adaptive_votes.append((*adaptive_vote(answers, passed, self._answer_terms, self._lead), len(answers)))
         stated = (statement_in(answer.text, cut_off=answer.truncated) for answer in answers)
         self._statements.append(list(zip(stated, passed, strict=True)))
 
@@ -98,6 +112,7 @@ class _Totals:
             pass_at_k=pass_curve(self._tries),
             diagnosis=self._diagnosis(),
             vote=self._vote(),
+            adaptive=self._adaptive(),
             hidden_accuracy=share_of(self._hidden) if self._hidden else None,
             length=self._length(),
             slicings=[*self._columns.slicings(), *self._criteria.slicings()],
@@ -106,7 +121,7 @@ class _Totals:
 
     def _diagnosis(self) -> Diagnosis | None:
         found = diagnose(self._tries)
-        if found and (self._lowest < -ROUNDING or self._highest > 1 + ROUNDING):
+        if found and not self._passing.term and (self._lowest < -ROUNDING or self._highest > 1 + ROUNDING):
             found.sentence += (
                 f" The rewards run from {self._lowest:.3g} to {self._highest:.3g}, so check that a pass mark of "
                 f"{self._pass_mark:g} suits them."
@@ -131,6 +146,19 @@ class _Totals:
             return None
         passed, agreement = zip(*self._votes, strict=True)
         return Vote(passed=share_of(passed), agreement=fmean(agreement))
+
+    def _adaptive(self) -> Adaptive | None:
+        any_stated = any(stated.confidence is not None for example in self._statements for stated, _ in example)
+        if not (self._adaptive_votes and (any_stated or self._stopped_early)):
+            return None
+        passed, taken, drawn = zip(*self._adaptive_votes, strict=True)
+        return Adaptive(
+            passed=share_of(passed),
+            samples=mean_of(taken),
+            drawn=fmean(drawn),
+            lead=self._lead,
+            stopped_early=self._stopped_early,
+        )
 
     def _length(self) -> Length | None:
         tokens = [count for counts in self._tokens.values() for count in counts]

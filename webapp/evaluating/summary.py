@@ -36,6 +36,16 @@ class Vote(BaseModel):
     agreement: float  # The winning answer's share of the votes, on average.
 
 
+class Adaptive(BaseModel):
+    """The vote in which answers count by their stated confidence, and which stops at a lead."""
+
+    passed: Estimate
+    samples: Estimate  # The scored answers that it took for an example.
+    drawn: float  # The scored answers that an example has, on average, and that the majority vote is over.
+    lead: float
+    stopped_early: bool  # Otherwise every answer was drawn, and this is what stopping would have given.
+
+
 class Length(BaseModel):
     """In tokens."""
 
@@ -110,6 +120,7 @@ class Summary(BaseModel):
     pass_at_k: list[PassAtK]
     diagnosis: Diagnosis | None
     vote: Vote | None
+    adaptive: Adaptive | None = None
     hidden_accuracy: Estimate | None
     length: Length | None
     slicings: list[Slicing]

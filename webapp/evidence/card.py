@@ -16,14 +16,14 @@ from webapp.templatetags.evidence import with_interval
 _USUAL_LIMIT = "Only what is listed here was measured. The licences of the base model and of the data still apply."
 
 
-def card_text(dossier: Dossier, *, merged: bool, name: str) -> str:
+def card_text(dossier: Dossier, *, merged: bool, name: str, has_own_code: bool = False) -> str:
     findings = Findings(dossier)
     parts = [
         f"---\n{_metadata(dossier, merged).to_yaml()}\n---",
         f"# {plain(name.rpartition('/')[2] or dossier.title)}",
         plain(_introduction(dossier, merged)),
         *_results(findings),
-        *_usage(dossier.run, merged, name),
+        *_usage(dossier.run, merged, name, has_own_code),
         *_training(dossier),
         "## Limits",
         bullets([*findings.cautions, _USUAL_LIMIT]),
@@ -51,7 +51,7 @@ def _introduction(dossier: Dossier, merged: bool) -> str:
     run = dossier.run
     form = "A reward model" if run.objective.makes == "reward" else "Whole weights" if merged else "A LoRA adapter"
     said = (
-        f"{form}, trained from {dossier.start_name} in Gradeloop: {run.objective.title} on "
+        f"{form}, trained from {dossier.start_name} in Gradeloop: {run.method_title} on "
         f"{run.dataset_version.dataset.name}, to step {dossier.step:,}."
     )
     if run.model_run is None:
@@ -82,20 +82,23 @@ def _results(findings: Findings) -> Iterator[str]:
     yield "An export's `evidence.html` has the curves, every setting, the audit and agreement with experts."
 
 
-def _usage(run: Run, merged: bool, name: str) -> Iterator[str]:
+def _usage(run: Run, merged: bool, name: str, has_own_code: bool) -> Iterator[str]:
     source = json.dumps(name if "/" in name else "path/to/this/folder").replace("`", "")
     task = "SequenceClassification" if run.objective.makes == "reward" else "CausalLM"
     loader = f"AutoModelFor{task}" if merged else f"AutoPeftModelFor{task}"
+    trust = ", trust_remote_code=True" * has_own_code
     lines = [
         *([] if merged else [f"from peft import {loader}"]),
         f"from transformers import {f'{loader}, AutoTokenizer' if merged else 'AutoTokenizer, GenerationConfig'}",
         "",
-        f"model = {loader}.from_pretrained({source})",
-        f"tokenizer = AutoTokenizer.from_pretrained({source})",
+        f"model = {loader}.from_pretrained({source}{trust})",
+        f"tokenizer = AutoTokenizer.from_pretrained({source}{trust})",
         # PEFT does not read an adapter's stop tokens.
         *([] if merged else [f"model.generation_config = GenerationConfig.from_pretrained({source})"]),
     ]
     yield "## Use"
+    if has_own_code:
+        yield "Loading this model runs Python code that comes with it or with its base. Read that code first."
     yield "\n".join(["```python", *lines, "```"])
 
 

@@ -11,10 +11,12 @@ from webapp.evidence.findings import Findings
 from webapp.models import Run
 
 
-def model_card(run: Run, step: int, *, merged: bool, name: str = "") -> str:
+def model_card(run: Run, step: int, *, merged: bool, name: str = "", has_own_code: bool = False) -> str:
     """Markdown. `name` is its repository on the Hub, if it is to have one."""
     merged = merged or run.spec.tuning == "full" or run.objective.makes == "reward"  # These have no adapter to give.
-    return card_text(Dossier(run, step), merged=merged, name=name)
+    # Only a process that has loaded the model can tell, and an export records it.
+    has_own_code = has_own_code or run.exports.filter(contents__has_own_code=True).exists()
+    return card_text(Dossier(run, step), merged=merged, name=name, has_own_code=has_own_code)
 
 
 def evidence_report(run: Run, step: int) -> str:

@@ -12,7 +12,7 @@ from rewards.refusals import Refusal
 from rewards.rubric import Rubric
 from rewards.spec import RewardSpec
 from webapp.evidence.plots import Plot, Point, plot
-from webapp.evidence.public import public_model, public_reward
+from webapp.evidence.public import public_model, public_reward, public_spec
 from webapp.models import HeldOutScore, Label, RewardVersion, Run
 from webapp.queries.agreement import Figures, report
 from webapp.queries.agreement_cases import Filters
@@ -119,7 +119,8 @@ class Dossier:
     @property
     def teachers(self) -> list[str]:
         objective = self.run.objective
-        return list(map(public_model, objective.models)) if isinstance(objective, Distillation) else []
+        named = objective.models if isinstance(objective, Distillation) else self.run.spec.teachers
+        return list(map(public_model, named))
 
     @cached_property
     def setups(self) -> list[dict[str, str]]:
@@ -133,7 +134,7 @@ class Dossier:
 
     @cached_property
     def settings(self) -> dict[str, Labelled]:
-        return run_settings(self.run.spec.with_models(public_model))
+        return run_settings(public_spec(self.run.spec))
 
     @cached_property
     def rewards(self) -> list[UsedReward]:

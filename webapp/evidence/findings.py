@@ -38,6 +38,7 @@ class Evaluated:
 def _evaluated(evaluation: Evaluation) -> Evaluated:
     run, asked, summary = evaluation.run, evaluation.settings, summary_of(evaluation)
     sampling = f"{asked.samples:,} each at temperature {asked.temperature:g}" if asked.temperature else "Greedy"
+    sampling = f"Up to {sampling}, stopping at a lead of {asked.lead:g}" if asked.adaptive else sampling
     return Evaluated(
         f"{run.dataset_version} ({Split(asked.split).label.lower()})",
         str(run.reward_version),

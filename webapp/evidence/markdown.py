@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from rewards.log_lines import printable
+
 # Those with a meaning in CommonMark, GitHub's tables and the Hub's formulas, and what starts a bare link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])(?=\s|[-=]|$)")
 
 
 def plain(text: object) -> str:
-    one_line = _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+    one_line = _MARKUP.sub(r"\\\g<0>", printable(" ".join(str(text).split())))
     return _STARTS_A_BLOCK.sub(r"\1\\\2", one_line)
 
 

@@ -3,6 +3,7 @@
 from rewards.judges.spec import ENDPOINT_SETTINGS, Judge
 from rewards.spec import RewardSpec
 from webapp.candidates import candidate_at
+from workers.spec import RunSpec
 
 
 def public_model(model: str) -> str:
@@ -11,6 +12,10 @@ def public_model(model: str) -> str:
 
 def public_reward(reward: RewardSpec) -> RewardSpec:
     return reward.with_local_models(public_model).with_judges(_public_judge)
+
+
+def public_spec(spec: RunSpec) -> RunSpec:
+    return spec.with_models(public_model).with_judges(_public_judge)
 
 
 def _public_judge(judge: Judge) -> Judge:

@@ -6,6 +6,7 @@ import django_filters
 from django.core.validators import RegexValidator
 from django.db.models import Q, QuerySet
 
+from webapp.evaluating.passing import ROUNDING
 from webapp.evaluating.summary import MOST_EXAMPLES_LISTED
 from webapp.forms.rollouts import BY_RESULT, RolloutSearch
 from webapp.models import Evaluation, Rollout
@@ -32,16 +33,26 @@ class AnswerFilter(RolloutSearch):
 
     def __init__(self, evaluation: Evaluation, data: Mapping[str, Any]) -> None:
         super().__init__(data, answers_of(evaluation).select_related("group"))
-        self._pass_mark = evaluation.settings.passes_from
+        self._pass_mark, self._passing = evaluation.settings.passes_from, evaluation.passing
 
     def keep(self, answers: QuerySet[Rollout], _name: str, key: str) -> QuerySet[Rollout]:
         conditions = {
-            "passed": Q(reward__gte=self._pass_mark),
-            "failed": Q(reward__lt=self._pass_mark),
+            "passed": self._by_mark("gte"),
+            "failed": self._by_mark("lt"),
             "unscored": Q(reward=None),
             "truncated": Q(truncated=True),
         }
         return answers.filter(conditions[key])
+
+    def _by_mark(self, lookup: str) -> Q:
+        """`Passing.passes`, for the database."""
+        by_reward = Q((f"reward__{lookup}", self._pass_mark))
+        if not self._passing.term:
+            return by_reward
+        value = f"terms__{self._passing.term_place}__value"
+        has_none = Q((value, None))
+        by_term = Q((f"{value}__{lookup}", self._passing.term_mark - ROUNDING), reward__isnull=False)
+        return (by_term & ~has_none) | (by_reward & has_none)
 
     def of_examples(self, answers: QuerySet[Rollout], _name: str, numbers: str) -> QuerySet[Rollout]:
         return answers.filter(group__example_index__in=[int(each) - 1 for each in numbers.replace(",", " ").split()])

@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.http import QueryDict
 
 from rewards.refusals import Refusal
-from webapp.actions.evaluations import evaluation_spec, hidden_for, require_blind_reward
+from webapp.actions.evaluations import as_in_its_run, evaluation_spec, require_blind_reward
 from webapp.candidates import Candidate, candidate_for_page, candidate_of, offered_candidates
 from webapp.forms.derived import DerivedForm
 from webapp.forms.launch import DatasetField, RewardField
@@ -17,7 +17,7 @@ from workers.methods.objectives.assess import Assess
 from workers.spec import STARTER_MODEL, RunSpec
 
 TYPED = "typed"
-ASSESS_SETTINGS = ("split", "limit", "samples", "temperature", "pass_mark")
+ASSESS_SETTINGS = ("split", "limit", "samples", "temperature", "pass_mark", "adaptive", "lead")
 RUN_SETTINGS = ("max_new_tokens", "thinking", "seed")
 
 
@@ -62,6 +62,7 @@ class EvaluationForm(DerivedForm[Assess]):
     objective: Assess
     chosen: dict[str, Any]
     findings: list[Finding]
+    environment = ""  # Its title, where answers will be episodes.
 
     def __init__(self, data: QueryDict | None = None, **initial: Any) -> None:
         offered = offered_candidates()
@@ -133,12 +134,13 @@ class EvaluationForm(DerivedForm[Assess]):
         dataset, reward = self.cleaned_data["dataset"], self.cleaned_data["reward"]
         own = {name for name in ASSESS_SETTINGS if name != "temperature" or self.cleaned_data[name]}
         self.chosen = objective.model_dump(include=own) | spec.model_dump(include=set(RUN_SETTINGS))
-        self.chosen |= hidden_for(self.candidate, dataset)
+        self.chosen |= as_in_its_run(self.candidate, dataset)
         for candidate in filter(None, (self.base, self.candidate)):
             whole = evaluation_spec(candidate, **self.chosen)
             require_blind_reward(whole, dataset, reward)
             self.findings = check_launch(whole, dataset, reward)
         self.objective = cast(Assess, whole.objective)
+        self.environment = whole.environment.title if whole.has_episodes else ""
 
 
 def _model_fields(key: str) -> dict[str, Any]:

@@ -32,7 +32,7 @@ class _JudgeWidget(forms.MultiWidget):
         if not value:
             return ["", "", ""]
         judge = Judge.model_validate(value)
-        settings = judge.model_dump_json(exclude={*_CHOSEN, *ENDPOINT_SETTINGS})
+        settings = judge.model_dump_json(exclude={*ENDPOINT_SETTINGS, *({"name"} if judge.is_local else _CHOSEN)})
         if judge.is_local:
             # Left empty, the usual model does not follow the researcher to another judge.
             return [judge.kind, "" if judge.model == ENTAILMENT_MODEL else judge.model, settings]
@@ -77,7 +77,11 @@ class JudgeField(forms.Field):
             raise forms.ValidationError("This judge is not registered. Choose another, or ask an admin to add it.")
         kind, _, name = choice.partition(":")
         try:
-            values = {**json.loads(settings or "{}"), "kind": kind, "name": name, "model": model.strip()}
+            unseen = {**json.loads(settings or "{}")}
+            # A limit that was set for one local model, as in the examples, would cut off another judge's answers.
+            if unseen.get("kind") == "chat" and (kind, model.strip()) != ("chat", unseen.get("model")):
+                unseen.pop("max_tokens", None)
+            values = {**unseen, "kind": kind, "name": name, "model": model.strip()}
             return judge_for_page(validated(Judge, values, "The judge"))
         except (ValueError, TypeError):
             raise forms.ValidationError("The judge's settings cannot be read. Reload the page.") from None

@@ -24,7 +24,7 @@ from webapp.queries.runs import trained_models
 from workers.inference.requests import Finding
 from workers.methods.objectives.offline import Offline
 from workers.methods.objectives.slot import Objective
-from workers.recipes import DEFAULT_RECIPE, recipes
+from workers.recipes import DEFAULT_RECIPE, FAMILIES, recipes
 from workers.spec import (
     AUDIT,
     HARDWARE,
@@ -105,8 +105,8 @@ class LaunchForm(DerivedForm[RunSpec]):
         self.fields["learning_rate"].widget.attrs["placeholder"] = "Automatic"
         self.fields["recipe"] = forms.ChoiceField(
             label="Recipe",
-            help_text=self.fields["recipe"].help_text,
-            choices=[(name, recipes()[name].title) for name in sorted(recipes(), key=DEFAULT_RECIPE.__ne__)],
+            help_text=recipes()[shown.recipe].summary,
+            choices=recipe_choices(),
             required=False,
         )
         self._word_for_objective()
@@ -156,7 +156,7 @@ class LaunchForm(DerivedForm[RunSpec]):
         methods, objective = self._chosen_methods(), self._chosen_objective()
         spec = self.build({**(methods or {}), **({OBJECTIVE: objective} if objective else {})})
         if methods is None:
-            raise forms.ValidationError("A method has a mistake, which is marked under Advanced.")
+            raise forms.ValidationError("A method has a mistake, which is marked under Methods.")
         if self.objective_form.errors:
             raise forms.ValidationError(f"A setting of {self.objective.title} has a mistake, which is marked below.")
         if spec is None or self.errors:
@@ -197,8 +197,10 @@ class LaunchForm(DerivedForm[RunSpec]):
                 yield section, [self[name] for name in (["priority", *names] if section == HARDWARE else names)]
 
     def has_advanced_errors(self) -> bool:
-        in_fields = any(field.errors for _, fields in self.advanced_sections() for field in fields)
-        return in_fields or any(form.errors for editor in self.slots for form in editor.forms)
+        return any(field.errors for _, fields in self.advanced_sections() for field in fields)
+
+    def has_method_errors(self) -> bool:
+        return bool(self.non_field_errors()) or any(form.errors for editor in self.slots for form in editor.forms)
 
     def _chosen_objective(self) -> Objective | None:
         """None where it has a mistake, or is left to the recipe."""
@@ -224,6 +226,11 @@ class LaunchForm(DerivedForm[RunSpec]):
             elif methods:
                 chosen[editor.slot] = methods[0]
         return chosen
+
+
+def recipe_choices() -> list[tuple[str, list[tuple[str, str]]]]:
+    ordered = sorted(recipes().items(), key=lambda each: (each[0] != DEFAULT_RECIPE, each[1].title.casefold()))
+    return [(family, [(name, one.title) for name, one in ordered if one.family == family]) for family in FAMILIES]
 
 
 def _defaults_of(recipe: str | None) -> RunSpec:

@@ -39,6 +39,10 @@ class MethodForm(DerivedForm[Method]):
     def about(self) -> dict[str, str]:
         return {"title": self.settings.title, "summary": self.settings.summary(), "paper": self.settings.paper}
 
+    def card(self) -> dict[str, str]:
+        card = getattr(self.settings, "card", None)
+        return card.lines() if card else {}
+
     def clean(self) -> None:
         self.method = self.build({})
 
@@ -66,7 +70,7 @@ class SlotEditor:
     def families(self) -> list[tuple[str, list[tuple[str, str, str]]]]:
         """The choices of terms, under their headings."""
         families: dict[str, list[tuple[str, str, str]]] = {family: [] for family in FAMILIES}
-        for choice in self.choices:
+        for choice in sorted(self.choices, key=lambda choice: choice[1].casefold()):
             families.setdefault(COMPONENTS.classes[choice[0]].family, []).append(choice)
         return list(families.items())
 

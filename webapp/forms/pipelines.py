@@ -20,6 +20,7 @@ from webapp.forms.stages import StageForm, card_showing, card_submitted, fresh_c
 from webapp.model_names import model_for_page
 from webapp.models import DatasetVersion, Pipeline, RewardVersion, Role, User
 from webapp.pipeline_checks import check_amendment, check_pipeline
+from webapp.queries.judges import judge_for_page
 from workers.methods.stages.slot import START, Stage
 from workers.methods.stages.train import Train
 from workers.spec import STARTER_MODEL, RunSpec
@@ -181,6 +182,8 @@ class PipelineForm(DerivedForm[PipelineSpec]):
         spec = self.build({"experts": experts, "models": given["model"], "shared": self.shared.given, "stages": stages})
         if spec is None or (spec := self._with_models_checked(spec)) is None:
             return
+        if (spec := self._with_judges_checked(spec)) is None:
+            return
         self.spec = _as_before(spec, self.amended.spec) if self.amended else spec
         reward = self.cleaned_data["reward"]
         self.datasets = self.amended.datasets if self.amended else {START: self.cleaned_data["dataset"]} | given["data"]
@@ -232,6 +235,15 @@ class PipelineForm(DerivedForm[PipelineSpec]):
         except Refusal as refusal:
             form, field = self._holder_of(asked[-1])
             form.add_error(field, refusal.message if field else f"{asked[-1]}: {refusal.message}")
+            return None
+
+    def _with_judges_checked(self, spec: PipelineSpec) -> PipelineSpec | None:
+        """A stage's box of TOML can name any address."""
+        kept = [judge for stage in self.amended.spec.stages for judge in stage.judges()] if self.amended else []
+        try:
+            return spec.with_judges(lambda judge: judge if judge.is_local or judge in kept else judge_for_page(judge))
+        except Refusal as refusal:
+            self.add_error(None, refusal.message)
             return None
 
     def _holder_of(self, model: str) -> tuple[Form, str | None]:

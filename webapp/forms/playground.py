@@ -73,6 +73,7 @@ class ChatForm(Form):
         if chosen := str(self["reward"].value() or ""):
             rewards += [one for one in versions_on_offer(RewardVersion, "reward", chosen[:18]) if one not in rewards]
         self.fields["reward"].widget.choices = [("", "Do not score"), *((one.pk, str(one)) for one in rewards)]
+        self.reward_shown = next((one for one in rewards if str(one.pk) == chosen), None)
 
     def pickers(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
         return [(self[name], self[f"{name}_name"]) for name in SIDES]

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from rewards.judges.spec import Judge
 from rewards.refusals import Refusal
-from rewards.registry import CODE, FITTED, LOCAL_MODEL, LONG_TEXT, marked
+from rewards.registry import CODE, FITTED, LOCAL_MODEL, LONG_TEXT, TERM, marked
 from rewards.rubric import Rubric
 from webapp.forms.fitted import FittedField
 from webapp.forms.judges import JudgeField
@@ -18,6 +18,7 @@ from webapp.model_names import model_for_page
 from webapp.models import RubricVersion
 
 _PLAIN = {"spellcheck": "false", "autocapitalize": "off"}
+_MOST_ROWS, _NARROW = 12, 24
 _CHOICE_LABELS = {
     **{"lora": "LoRA", "vllm": "vLLM", "bfloat16": "bfloat16", "float32": "float32", "coact": "CoAct"},
     **{"fsdp": "FSDP", "nf4": "nf4"},
@@ -26,6 +27,10 @@ _CHOICE_LABELS = {
     **{"variance_hybrid": "Variance-aware hybrid", "variance_complexity": "Variance-aware complexity"},
     **{"bleu": "BLEU", "gleu": "GLEU", "meteor": "METEOR", "rouge_l": "ROUGE-L"},
     **{f"rouge_{order}": f"ROUGE-{order}" for order in range(1, 6)},
+    **{"javascript": "JavaScript", "cpp": "C++", "auc": "AUC", "ndcg": "NDCG"},
+    **{"token_f1": "Word overlap (F1)", "math_answer": "Maths answer", "numeric": "Number"},
+    **{"self_supervised": "Self-supervised"},
+    **{"binary_tv": "Binary TV", "binary_kl": "Binary KL", "top_k_tv": "Top-K TV", "top_k_kl": "Top-K KL"},
     **{"eq": "Equals", "ne": "Differs from", "like": "Contains", "ilike": "Contains, in any case"},
 }
 
@@ -62,16 +67,26 @@ def setting_field(settings: type[BaseModel], name: str, shown: Any) -> forms.Fie
         return TextField(widget=_text_widget(info, shown), strip=False, **options)
     if kinds == {tuple[str, ...]}:
         options["help_text"] = f"{options['help_text']} One to a line.".strip()
-        return _LinesField(widget=forms.Textarea(_PLAIN | {"rows": "2"}), **options)
+        size = _size_for(shown or default, is_long=marked(info, LONG_TEXT))
+        return _LinesField(widget=forms.Textarea(_PLAIN | size), **options)
     options["help_text"] = f"{options['help_text']} Written as JSON.".strip()
     return _JsonField(widget=forms.Textarea(_PLAIN | {"rows": "4", "class": "code wide"}), **options)
 
 
+def _size_for(value: Any, *, is_long: bool) -> dict[str, str]:
+    """A list that is cut off at a line's end looks complete, so the box grows with it."""
+    lines = value.splitlines() if isinstance(value, str) else list(value or ())
+    rows = {"rows": str(min(max(len(lines), 5 if is_long else 2), _MOST_ROWS))}
+    return rows | {"class": "wide"} if is_long or any(len(line) > _NARROW for line in lines) else rows
+
+
 def _text_widget(info: FieldInfo, shown: Any) -> forms.Widget:
+    if marked(info, TERM):
+        return forms.TextInput(_PLAIN | {"list": "terms-above", "autocomplete": "off"})
     if marked(info, CODE):
         return forms.Textarea(_PLAIN | {"rows": "9", "class": "code wide", "wrap": "off"})
     if marked(info, LONG_TEXT):
-        return forms.Textarea({"rows": "3", "class": "wide"})
+        return forms.Textarea({"rows": str(min(max(len(str(shown).splitlines()), 3), _MOST_ROWS)), "class": "wide"})
     return forms.Textarea(_PLAIN | {"rows": "3"}) if "\n" in str(shown) else forms.TextInput(_PLAIN)
 
 
@@ -105,9 +120,12 @@ class _JsonField(forms.JSONField):
     def prepare_value(self, value: Any) -> Any:
         if value in self.empty_values:
             return ""
-        return (
-            super().prepare_value(value) if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
-        )
+        if isinstance(value, str):
+            return super().prepare_value(value)
+        if not isinstance(value, list):
+            return json.dumps(value, indent=2, ensure_ascii=False)
+        between = ",\n " if isinstance(value[0], dict) else ", "  # The box is only a few lines high.
+        return f"[{between.join(json.dumps(item, ensure_ascii=False) for item in value)}]"
 
 
 class _ModelField(forms.CharField):

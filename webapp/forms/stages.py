@@ -22,7 +22,7 @@ from webapp.models import Label, Queue
 from workers.methods.objectives.slot import OBJECTIVES
 from workers.methods.stages.slot import STAGES, Product, Stage
 from workers.methods.stages.train import Train
-from workers.recipes import recipes
+from workers.recipes import DEFAULT_RECIPE, recipes
 from workers.spec import STARTER_MODEL, RunSpec, checked_settings
 
 _QUEUES = {"widget": "queues"}
@@ -204,12 +204,13 @@ def stages_on_offer() -> dict[str, list[tuple[str, str, str]]]:
     """The choice, title and summary of each, by family. Training is offered once for each recipe."""
     families: dict[str, list[tuple[str, str, str]]] = {Train.family: []}
     for kind, method in STAGES.classes.items():
-        if method is Train:
-            offers = [(f"{kind}:{name}", recipe.title, recipe.summary) for name, recipe in recipes().items()]
-        else:
-            offers = [(kind, method.title, method.summary())]
-        families.setdefault(method.family, []).extend(offers)
-    return families
+        if method is not Train:
+            families.setdefault(method.family, []).append((kind, method.title, method.summary()))
+    for name, recipe in recipes().items():
+        is_variant = name != DEFAULT_RECIPE and recipe.settings.get("objective") is None
+        family = "GRPO with other methods" if is_variant else Train.family
+        families.setdefault(family, []).append((f"train:{name}", recipe.title, recipe.summary))
+    return {family: sorted(choices, key=lambda choice: choice[1].casefold()) for family, choices in families.items()}
 
 
 def _place(field: forms.BoundField) -> tuple[bool, bool]:

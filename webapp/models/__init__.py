@@ -1,4 +1,5 @@
 from webapp.models.accounts import Identity, Invitation, PasswordTry, ResetLink, Role, SignInLink, User
+from webapp.models.additions import Addition, AdditionStatus, Approver
 from webapp.models.alerts import Alert, AlertState, Audit, AuditSource, StepTally
 from webapp.models.announcements import Announcement, AnnouncementState
 from webapp.models.assignments import Assignment, AssignmentState
@@ -16,6 +17,7 @@ from webapp.models.judges import JudgeEndpoint
 from webapp.models.label_uploads import LabelUpload
 from webapp.models.labels import Label, LabelKind
 from webapp.models.pipelines import Pipeline, PipelineInput, PipelineState, Stage, StageState
+from webapp.models.purges import Purge
 from webapp.models.queues import Filling, Item, ItemEmbedding, Queue, QueueKind, Reply, Stream
 from webapp.models.repairs import Repair, RepairMethod, Replay
 from webapp.models.results import Checkpoint, Group, HeldOutScore, Rollout, Split, StepMetrics
@@ -23,6 +25,7 @@ from webapp.models.rewards import Reward, RewardVersion
 from webapp.models.rubrics import Rubric, RubricDraft, RubricVersion
 from webapp.models.runs import Attempt, DeviceLease, Outcome, Run, RunState
 from webapp.models.stock import Standing, Stock
+from webapp.models.stored_files import Removal, StoredFile, StoredState
 from webapp.models.sweeps import Sweep
 from webapp.models.switches import RewardSwitch
 from webapp.models.tags import RunTag
@@ -30,11 +33,14 @@ from webapp.models.tokens import ApiToken, IdempotencyKey
 from webapp.models.workers import DeviceReport, Follower, Worker
 
 __all__ = [
+    "Addition",
+    "AdditionStatus",
     "Alert",
     "AlertState",
     "Announcement",
     "AnnouncementState",
     "ApiToken",
+    "Approver",
     "Assignment",
     "AssignmentState",
     "Attempt",
@@ -77,8 +83,10 @@ __all__ = [
     "Pipeline",
     "PipelineInput",
     "PipelineState",
+    "Purge",
     "Queue",
     "QueueKind",
+    "Removal",
     "Repair",
     "RepairMethod",
     "Replay",
@@ -105,6 +113,8 @@ __all__ = [
     "StepMetrics",
     "StepTally",
     "Stock",
+    "StoredFile",
+    "StoredState",
     "Stream",
     "Sweep",
     "Upload",

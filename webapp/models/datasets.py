@@ -6,6 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.text import slugify
 
+from webapp import artefacts
 from webapp.importers.table import Source
 from webapp.models.errands import Errand
 from webapp.models.results import Split
@@ -39,6 +40,9 @@ class DatasetVersion(Version):
         null=True,
         help_text="Of one that a stage made: the ids of its `stage`, and of the `versions` and `queues` read.",
     )
+    purged = models.JSONField(
+        null=True, help_text="How many examples of each split a purge has left stand-ins for, and its former `digests`."
+    )
 
     class Meta:
         ordering = ["-pk"]
@@ -50,17 +54,41 @@ class DatasetVersion(Version):
     def get_absolute_url(self) -> str:
         return reverse("dataset_version", args=[self.dataset_id, self.number])
 
+    @property
+    def folder(self) -> Path:
+        return settings.ENV.folder("datasets") / self.digest
+
+    @property
+    def stored_paths(self) -> list[Path]:
+        """Its folder, then the file of its rejected rows and that file's index. Naming them fetches nothing."""
+        if not self.rejected:
+            return [self.folder]
+        rows = settings.ENV.folder("datasets/rejected") / f"{self.rejected['digest']}.jsonl"
+        return [self.folder, rows, rows.with_suffix(".offsets")]
+
     def path(self, split: str) -> Path:
-        return settings.ENV.folder("datasets") / self.digest / f"{Split(split).value}.jsonl"
+        return artefacts.fetch(self.folder) / f"{Split(split).value}.jsonl"
 
     def count_in(self, split: str) -> int:
         return self.held_out_count if split == Split.HELD_OUT else self.train_count
+
+    def purged_in(self, split: str) -> int:
+        return self.purged[split] if self.purged else 0
+
+    @property
+    def purged_count(self) -> int:
+        return sum(map(self.purged_in, Split.values))
+
+    @property
+    def is_wholly_purged(self) -> bool:
+        return self.purged_count == self.train_count + self.held_out_count
 
     @property
     def rejected_path(self) -> Path:
         """Apart from the examples, which versions with different rejected rows may share."""
         assert self.rejected
-        return settings.ENV.folder("datasets/rejected") / f"{self.rejected['digest']}.jsonl"
+        rows, _index = map(artefacts.fetch, self.stored_paths[1:])
+        return rows
 
     def file_name(self, part: str, ending: str = "jsonl") -> str:
         """What a download of a split, or of another part, is called, and so what an exported run file calls it."""
@@ -100,4 +128,5 @@ class Upload(Authored):
 
     def sources(self, split: str) -> list[Source]:
         """Files are stored by number, so that no name from outside becomes a path."""
+        artefacts.fetch(self.folder)
         return [Source(self.folder / f"{split}-{at}", name) for at, name in enumerate(self.file_names[split])]

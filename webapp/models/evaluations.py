@@ -3,6 +3,7 @@ from functools import cached_property
 from django.db import models
 from django.urls import reverse
 
+from webapp.evaluating.passing import Passing, passing_under
 from workers.methods.objectives.assess import Assess
 
 
@@ -32,6 +33,10 @@ class Evaluation(models.Model):
     def settings(self) -> Assess:
         assert isinstance(self.run.objective, Assess)
         return self.run.objective
+
+    @cached_property
+    def passing(self) -> Passing:
+        return passing_under(self.run.first_reward_version.spec, self.settings.pass_mark)
 
     @property
     def example_count(self) -> int:

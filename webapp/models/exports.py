@@ -8,6 +8,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.text import slugify
 
+from webapp import artefacts
 from webapp.models.errands import Errand, ErrandState
 from webapp.models.versions import Authored
 
@@ -74,7 +75,7 @@ class Export(Delivery):
 
     @property
     def is_ready(self) -> bool:
-        return self.finished_at is not None and self.path.is_dir()
+        return self.finished_at is not None and artefacts.exists(self.path)
 
 
 class HubPush(Delivery):

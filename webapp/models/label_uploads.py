@@ -1,9 +1,11 @@
 import uuid
+from pathlib import Path
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from webapp import artefacts
 from webapp.importers.table import Source
 from webapp.models.versions import Authored
 
@@ -24,8 +26,12 @@ class LabelUpload(Authored):
         return reverse("label_upload", args=[self.pk])
 
     @property
+    def path(self) -> Path:
+        return settings.ENV.folder("uploads") / f"labels-{self.id.hex}"
+
+    @property
     def source(self) -> Source:
-        return Source(settings.ENV.folder("uploads") / f"labels-{self.id.hex}", self.title)
+        return Source(artefacts.fetch(self.path), self.title)
 
     @property
     def is_busy(self) -> bool:

@@ -96,6 +96,7 @@ class Item(models.Model):
     rubric_guidelines = models.TextField(blank=True)
     rubric_version = models.ForeignKey("RubricVersion", models.PROTECT, null=True, related_name="+")
     group = models.ForeignKey("Group", models.PROTECT, null=True, related_name="items")
+    turn = models.PositiveIntegerField(null=True, help_text="Where it is one turn of an episode: which, from 1.")
 
     stream = models.CharField(max_length=20, choices=Stream)
     probability = models.FloatField(

@@ -3,9 +3,18 @@
 from django.db import models
 from django.urls import reverse
 
-from rewards.types import Example
+from rewards.types import Completion, Example
 from webapp.models.copied import CopiedBoolean, CopiedInteger, CopiedText
 from webapp.models.rewards import RewardVersion
+from workers.rewritten import with_changes
+
+_ORIGINS = {
+    "stored": "A stored reply",
+    "replayed": "Replayed from an earlier step",
+    "exploring": "Sampled in the exploring mode",
+    "continued": "Continued from an earlier reply's beginning",
+    "copy": "A copy",
+}
 
 
 class Split(models.TextChoices):
@@ -80,6 +89,9 @@ class Group(models.Model):
     prompt = models.JSONField()
     prompt_text = models.TextField(help_text="The messages' text, for searching.")
     reference = models.TextField(null=True)  # noqa: DJ001 - an empty reference is not a missing one.
+    changes = models.JSONField(
+        null=True, help_text="What the curriculum changed of its example's criteria and columns."
+    )
     tied = models.BooleanField()
     kept_because = models.CharField(max_length=40)
     kept_probability = models.FloatField()
@@ -106,8 +118,8 @@ class Group(models.Model):
         return self.reward_version or self.run.first_reward_version
 
     def example(self) -> Example:
-        """Its row of the dataset, as rewards may read it."""
-        return self.run.examples(self.split)[self.example_index]
+        """Its row of the dataset, as rewards read it: with whatever the curriculum made of it."""
+        return with_changes(self.run.examples(self.split)[self.example_index], self.prompt, self.changes or {})
 
 
 def _browsing_index(name: str, *first: str, only: models.Q | None = None) -> models.Index:
@@ -134,6 +146,7 @@ class Rollout(models.Model):
     weight_version = models.PositiveIntegerField(
         null=True, help_text="Steps that had trained the weights that wrote it."
     )
+    origin = models.CharField(max_length=20, null=True, help_text="Empty unless a method added it.")  # noqa: DJ001
     group_run_id = CopiedInteger(null=True)
     group_step = CopiedInteger(null=True)
     group_split = CopiedText(null=True)
@@ -153,6 +166,15 @@ class Rollout(models.Model):
 
     def __str__(self) -> str:
         return f"Rollout {self.position + 1} of group {self.group_id}"
+
+    @property
+    def completion(self) -> Completion:
+        episode_return = self.turns[-1].get("episode_return") if self.turns else None
+        return Completion(self.text, self.token_count, self.truncated, episode_return=episode_return)
+
+    @property
+    def origin_in_words(self) -> str:
+        return _ORIGINS.get(self.origin or "", "")
 
     @property
     def steps_behind(self) -> int:

@@ -11,6 +11,8 @@ from django.urls import reverse
 
 from rewards.refusals import Refusal
 from rewards.types import REFERENCE, Example
+from webapp import artefacts
+from webapp.artefacts.run_folder import StoredRunFolder
 from webapp.models.results import Split
 from webapp.models.rewards import RewardVersion
 from webapp.models.switches import RewardSwitch
@@ -21,6 +23,7 @@ from workers.folder import RunFolder
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.grpo import Grpo
 from workers.methods.objectives.slot import OBJECTIVES, Objective
+from workers.recipes import recipes
 from workers.spec import RunSpec
 
 # Versions never change, and opening one reads its whole index.
@@ -74,6 +77,7 @@ class Run(Named):
     reason = models.TextField(blank=True)
     advice = models.TextField(blank=True)
     pausing_for = models.TextField(blank=True, help_text="Why it is to wait, until its engine has saved a checkpoint.")
+    pruned_at = models.DateTimeField(null=True, help_text="When retention last deleted its old rollouts and traces.")
 
     class Meta:
         ordering = ["-pk"]
@@ -86,6 +90,13 @@ class Run(Named):
     def spec(self) -> RunSpec:
         # One stored without this setting never ranked its checkpoints, so what it called best on resuming might not be.
         return RunSpec.model_validate({"keep_best": False} | self.definition)
+
+    @property
+    def method_title(self) -> str:
+        """Its objective's or, for GRPO, its recipe's."""
+        recipe = recipes().get(self.definition.get("recipe", ""))
+        is_variant = recipe and isinstance(self.objective, Grpo) and "objective" not in recipe.settings
+        return recipe.title if recipe and is_variant else self.objective.title
 
     @cached_property
     def objective(self) -> Objective:
@@ -159,11 +170,12 @@ class Run(Named):
         if self.state != RunState.SUCCEEDED or not self.objective.trains:
             return None
         folder = self.folder
-        return folder.output_path() if folder.model_path.is_dir() or folder.checkpoint_steps() else None
+        return folder.output_path() if artefacts.exists(folder.model_path) or folder.checkpoint_steps() else None
 
     @property
     def folder(self) -> RunFolder:
-        return RunFolder(settings.ENV.folder("runs") / self.key.hex)
+        kind = StoredRunFolder if artefacts.has_store() else RunFolder
+        return kind(settings.ENV.folder("runs") / self.key.hex)
 
     def examples(self, split: str) -> Sequence[Example]:
         """As rewards may read them."""

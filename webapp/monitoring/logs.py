@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 from pythonjsonlogger.json import JsonFormatter
 
+from rewards.log_lines import IndentedLines
 from rewards.redaction import redact
 from webapp.monitoring.request_facts import facts_of, harmless_path
 
@@ -69,12 +70,12 @@ class HarmlessPaths(logging.Filter):
         return True
 
 
-class PlainLines(logging.Formatter):
+class PlainLines(IndentedLines):
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
 
-    def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+    def whole_text(self, record: logging.LogRecord) -> str:
+        return redact(super().whole_text(record))
 
 
 class JsonLines(JsonFormatter):

@@ -51,7 +51,7 @@ def read_cases(scope: Scope, filters: Filters) -> Cases:
     found: dict[Question, dict[object, dict[Part, Case]]] = defaultdict(lambda: defaultdict(dict))
     for each in (one for batch in in_batches(list(items.values_list("pk", flat=True))) for one in labelled(batch)):
         item, questions = each.item, each.item.queue.questions
-        subject = tuple(reply.rollout_id for reply in each.replies) if item.group_id else item.pk
+        subject = tuple(reply.rollout_id for reply in each.replies) if item.group_id and not item.turn else item.pk
         shared = _shared_criteria(each, common[item.queue_id])
         suffix = " (imported)" if has_accounts and item.queue.kind == QueueKind.IMPORTED else ""
         for label in filter(filters.admit, each.labels):

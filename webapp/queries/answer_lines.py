@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from webapp.evaluating.confidence import stated_confidence
+from rewards.answers.confidence import stated_confidence
 from webapp.models import Evaluation, Rollout
 
 _AT_ONCE = 200
@@ -32,7 +32,7 @@ def _row(evaluation: Evaluation, answer: Rollout) -> dict[str, Any]:
         "reference": answer.group.reference,
         "completion": answer.text,
         "reward": answer.reward,
-        "passed": None if answer.reward is None else answer.reward >= evaluation.settings.passes_from,
+        "passed": None if answer.reward is None else evaluation.passing.passes(answer.reward, answer.terms),
         "terms": answer.terms,
         "error": answer.error or None,
         "tokens": answer.token_count,

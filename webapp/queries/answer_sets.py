@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.models import Evaluation, HeldOutScore, RewardVersion, Run, RunState, Split
 from webapp.queries.evaluation_answers import answered_groups, rewards_by_example
 from webapp.queries.evaluations import key_to_ask_again
@@ -82,6 +83,7 @@ class AnswerSet(ABC):
         return {
             "temperature": f"{self.asked.temperature:g}",
             "answers per example": self.asked.samples,
+            "lead to stop at": f"{self.asked.lead:g}" if self.asked.adaptive else "none",
             "max new tokens": spec.max_new_tokens,
             "thinking": spec.thinking,
             "environment": spec.environment.title,
@@ -174,7 +176,7 @@ def answer_set(key: str) -> AnswerSet:
 
 def _trace_of(run: Run, step: int) -> Path | None:
     """A fork has its parent's scores up to where it began, but the answers stay with the parent."""
-    path = run.folder.trace_path(step, held_out=True)
+    path = artefacts.fetch(run.folder.trace_path(step, held_out=True))
     if path.is_file():
         return path
     return _trace_of(run.parent, step) if run.parent and step <= (run.forked_at_step or 0) else None

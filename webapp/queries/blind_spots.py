@@ -4,8 +4,9 @@ from collections import Counter
 from typing import Any
 
 from webapp.models import Run
+from webapp.queries.stored_findings import findings_so_far
 from webapp.statistics.blind_spot import Outcome, blind_spot
-from workers.diagnostics.findings import FRAMINGS, ProbedExample, ProbeStep, read_findings
+from workers.diagnostics.findings import FRAMINGS, ProbedExample, ProbeStep
 from workers.methods.objectives.blind_spot import FLAGGED_FROM, BlindSpotProbe
 
 
@@ -19,7 +20,7 @@ def _outcome(example: ProbedExample) -> Outcome | None:
 class ProbeFindings:
     def __init__(self, run: Run) -> None:
         assert isinstance(run.objective, BlindSpotProbe)
-        self.examples = [found for step in read_findings(run.folder, run.step, ProbeStep) for found in step.examples]
+        self.examples = [found for step in findings_so_far(run, ProbeStep) for found in step.examples]
         self.probed = [example for example in self.examples if not example.left_out]
         self.figures = blind_spot(filter(None, map(_outcome, self.probed)))
         self.titles = ["In the user's text", "In its own text", f"In its own, then “{run.objective.marker}”"]

@@ -11,6 +11,7 @@ from workers.gaming import ACC_GAP, HEX_GAP
 from workers.methods.objectives.distillation import Distillation
 from workers.methods.objectives.dpo import Dpo
 from workers.methods.objectives.offline import Imitation, Offline, Preference
+from workers.methods.objectives.two_roles import PREFIX as ROLE
 from workers.metrics import TERM_PREFIX
 from workers.timing import PARTS
 
@@ -74,16 +75,22 @@ def run_charts(run: Run, recorded: Collection[str], switches: dict[int, RewardVe
         return []
     # The parts of a step's time have a bar to themselves.
     reported = {name for name in recorded if name not in PARTS and not name.startswith(HELD_OUT)}
-    declared = list(_standard_charts(run, _switches(run) if switches is None else switches))
+    declared = list(_standard_charts(run, _switches(run) if switches is None else switches, reported))
     charts = [chart for chart in declared if not chart.optional or reported & chart.series.keys()]
     # Whatever else a method records gets a chart of its own.
-    for name in sorted(reported.difference(*(chart.series for chart in declared))):
-        title = name.replace("_", " ").capitalize()
-        charts.append(_single(title, "Recorded by one of this run's methods.", name, order=_OWN_METRICS_ORDER))
+    others = sorted(reported.difference(*(chart.series for chart in declared)))
+    captions = {name: words for method in run.spec.methods() for name, words in method.charts.items()} if others else {}
+    for name in others:
+        title, chart = (
+            name.replace("_", " ").capitalize(),
+            _share if "_share" in name or name == "win_rate" else _single,
+        )
+        caption = captions.get(name, "Recorded by one of this run's methods.")
+        charts.append(chart(title, caption, name, order=_OWN_METRICS_ORDER))
     return charts
 
 
-def _standard_charts(run: Run, switches: dict[int, RewardVersion]) -> Iterable[Chart]:
+def _standard_charts(run: Run, switches: dict[int, RewardVersion], reported: Collection[str]) -> Iterable[Chart]:
     versions = (run.reward_version, *switches.values()) if run.reward_version else ()
     terms = list(dict.fromkeys(name for version in versions for name in version.term_names))
     yield from _leading_charts(run)
@@ -93,7 +100,13 @@ def _standard_charts(run: Run, switches: dict[int, RewardVersion]) -> Iterable[C
     for name in terms if run.has_scored_rollouts else ():
         yield Chart(f"Term: {name}", "Before its weight is applied.", {TERM_PREFIX + name: name})
     audits = [*_hidden_charts(run), *_gaming_charts(run)]
-    others = [*audits, *_stored_reply_charts(run), *_rollout_charts(run), *_judge_charts()]
+    others = [
+        *_partner_charts(run, reported),
+        *audits,
+        *_stored_reply_charts(run),
+        *_rollout_charts(run),
+        *_judge_charts(),
+    ]
     # Each has a place of its own, so that the terms of a later reward can come in ahead of them.
     for place, chart in enumerate([*others, *_training_charts(run)], start=1):
         yield replace(chart, order=chart.order or place)
@@ -107,6 +120,27 @@ def _leading_charts(run: Run) -> Iterable[Chart]:
         yield Chart("KL from the teacher", "Nats a token, over the model's own answers.", series, large=True)
     elif objective.trains and not run.is_steered:
         yield _single("Loss", "Over each step's examples, before the update.", "loss", large=True)
+
+
+def _partner_charts(run: Run, reported: Collection[str]) -> Iterable[Chart]:
+    """Of a teacher or a second role beside the policy."""
+    if run.is_steered:
+        yield _single("KL from the teacher", "Nats a token, over the model's answers.", "teacher_kl", optional=True)
+    if not run.objective.has_second_role:
+        return
+    yield _single("Second role: reward", "The mean over what it wrote in each step.", f"{ROLE}reward", large=True)
+    terms = {name: name.removeprefix(ROLE + TERM_PREFIX) for name in sorted(reported) if ROLE + TERM_PREFIX in name}
+    yield Chart("Second role: terms", "Before their weights are applied.", terms, large=True, optional=True)
+    shares = {f"{ROLE}tied_share": "Tied", f"{ROLE}truncated_share": "Cut off", f"{ROLE}unscored_share": "Unscored"}
+    yield Chart("Second role: groups", "Tied groups and unscored texts teach it nothing.", shares, format="percent")
+    yield _single("Second role: length", "Tokens in what it wrote.", f"{ROLE}length")
+    yield _single("Second role: gradient", "Its norm, before clipping.", f"{ROLE}grad_norm")
+    yield _single("Second role: KL", "Nats a token from the starting model.", f"{ROLE}kl", optional=True)
+    gap = "How far the sampler's log-probabilities are from the trainer's."
+    yield _single("Second role: sampler gap", gap, f"{ROLE}sampler_gap", optional=True)
+    rubrics = {"rubrics_readable": "Readable", "rubrics_fallen_back": "Fallen back"}
+    about = "Those with a criterion, and prompts for which none of the step's could be used."
+    yield Chart("Written rubrics", about, rubrics, format="percent", optional=True, series_read=2)
 
 
 def _held_out_charts(run: Run, terms: list[str]) -> Iterable[Chart]:

@@ -33,7 +33,7 @@ def audited_measures(scope: Scope) -> list[Measure]:
 
 
 def audit_rows(run: Run, measure: Measure) -> Iterator[list[object]]:
-    """Every stored, scored training rollout. The expert's score is only from random, blind labels."""
+    """Every scored rollout that the audit could draw. The expert's score is only from random, blind labels."""
     yield ["step", "judge", "expert", "probability", "group"]
     sampled: dict[int, tuple[float, float]] = {}
     for seen in labelled(measure.items()):
@@ -42,7 +42,7 @@ def audit_rows(run: Run, measure: Measure) -> Iterator[list[object]]:
             sampled[each.rollout.pk] = score, each.item.probability or 1
     questions = measure.questions
     stored = run.groups.filter(split=Split.TRAIN, superseded=False).defer("prompt", "prompt_text")
-    rollouts = Prefetch("rollouts", Rollout.objects.only("group_id", "reward", "terms"))
+    rollouts = Prefetch("rollouts", Rollout.objects.filter(origin=None).only("group_id", "reward", "terms"))
     for step in list(stored.order_by("step").values_list("step", flat=True).distinct()):
         for group in stored.filter(step=step).prefetch_related("reward_version", rollouts):
             reward = group.scored_by.spec

@@ -7,6 +7,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from webapp.models import Run
+from webapp.queries.additions import status_counts
 from webapp.queries.audits import RunAudit
 from webapp.queries.charts import chart_data
 from webapp.queries.checkpoints import scored_checkpoints
@@ -19,6 +20,7 @@ FRAGMENTS = (
     "controls",
     "progress",
     "alerts",
+    "additions",
     "diagnosis",
     "tiles",
     "next",
@@ -62,9 +64,11 @@ def shared_fragments(run: Run, audit: RunAudit) -> dict[str, SafeString]:
         else max(run.checkpoints.count() - len(checkpoints), 0),
         "attempt": run.attempts.exclude(setup=[]).last(),
     }
+    if holds := run.is_steered and run.definition.get("hold_additions"):
+        context["additions"] = (counts := status_counts(run)) | {"total": sum(counts.values())}
     # Only where a reward can be gamed is the lack of an audit worth telling.
     has_audit = run.is_steered or (run.has_scored_rollouts and audit.is_expected)
-    shown = {"audit": has_audit, "latest_groups": run.stores_rollouts, "data": False}
+    shown = {"audit": has_audit, "additions": holds, "latest_groups": run.stores_rollouts, "data": False}
     return {name: render_to_string(f"runs/live/{name}.html", context) for name in FRAGMENTS if shown.get(name, True)}
 
 

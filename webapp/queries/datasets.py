@@ -12,6 +12,7 @@ from webapp.importers.intake import SPLIT_COLUMN
 from webapp.models import DatasetVersion, Split
 from webapp.stored.indexes import listed_positions, matching_positions
 from workers.examples import ExampleFile
+from workers.purged import is_purged
 
 MOST_MATCHES = 10_000
 _LINES_A_CHUNK = 500
@@ -83,7 +84,7 @@ def exported_version(version: DatasetVersion) -> Iterator[bytes]:
 
 
 def _exported(version: DatasetVersion, split: str, extra: dict[str, Any]) -> Iterator[bytes]:
-    rows = (exported_row(example) | extra for example in ExampleFile(version.path(split)))
+    rows = (exported_row(example) | extra for example in ExampleFile(version.path(split)) if not is_purged(example))
     while chunk := list(islice(rows, _LINES_A_CHUNK)):
         yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in chunk).encode()
 

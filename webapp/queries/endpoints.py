@@ -1,4 +1,4 @@
-"""The endpoint that answers in an evaluation."""
+"""The endpoints that a run's own methods call, such as a tutor, or the one that answers in an evaluation."""
 
 from rewards.refusals import Refusal
 from webapp.queries.judges import located
@@ -12,11 +12,17 @@ def is_served(spec: RunSpec) -> bool:
 
 
 def ready_to_run(spec: RunSpec) -> RunSpec:
-    """With a registered endpoint's address, limits and prices as they stand now."""
-    if not (isinstance(spec.objective, Assess) and spec.objective.endpoint):
-        return spec
+    """With each registered endpoint's address, limits and prices as they stand now."""
+    used = spec.judges()
     try:
-        endpoint = located(spec.objective.endpoint)
+        return spec.with_judges(lambda judge: located(judge) if judge in used else judge)
     except Refusal as refusal:
-        raise Refusal(refusal.message, field="model") from None
-    return spec.model_copy(update={"objective": spec.objective.model_copy(update={"endpoint": endpoint})})
+        raise Refusal(refusal.message, field="model" if is_served(spec) else None) from None
+
+
+def exported_spec(spec: RunSpec) -> RunSpec:
+    """With its judges' addresses, where they are still registered, so that the command line can use it."""
+    try:
+        return ready_to_run(spec)
+    except Refusal:
+        return spec

@@ -11,6 +11,7 @@ from webapp.evaluating.summarising import summarise
 from webapp.evaluating.summary import Summary
 from webapp.models import Evaluation, RunState
 from webapp.queries.evaluation_answers import answers_of
+from workers.purged import purged_positions
 
 
 def summary_of(evaluation: Evaluation) -> Summary:
@@ -19,9 +20,13 @@ def summary_of(evaluation: Evaluation) -> Summary:
 
 
 def fresh_summary(evaluation: Evaluation) -> Summary:
-    run = evaluation.run
+    run, asked = evaluation.run, evaluation.settings
     due = evaluation.positions[: run.step * run.spec.prompts_per_step]
-    return summarise(_answered(evaluation), due, run.first_reward_version.spec, evaluation.settings.pass_mark)
+    if run.dataset_version.purged:
+        purged = purged_positions(run.dataset_version.path(evaluation.settings.split))
+        due = [position for position in due if position not in purged]
+    reward = run.first_reward_version.spec
+    return summarise(_answered(evaluation), due, reward, asked.pass_mark, lead=asked.lead, stopped_early=asked.adaptive)
 
 
 def unsummarised() -> QuerySet[Evaluation]:

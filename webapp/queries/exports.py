@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rewards.refusals import Refusal
+from webapp import artefacts
+from webapp.artefacts.named_models import fetch_outline
 from webapp.evidence.documents import evidence_report, model_card
 from webapp.models import Export, ExportForm, Run
 from webapp.models.exports import export_name
@@ -40,7 +42,7 @@ def forms_offered(run: Run) -> list[ExportForm]:
 
 def base_of(run: Run) -> Base:
     try:
-        chain = lineage(run.spec.model)
+        chain = lineage(fetch_outline(run.spec.model))
     except RunFailure as failure:
         raise Refusal(failure.reason) from None
     joined = len(chain.adapters)
@@ -72,17 +74,18 @@ def usage_of(export: Export) -> Usage:
     )
 
 
-def documents_of(export: Export, repository: str = "") -> dict[str, bytes]:
+def documents_of(export: Export, repository: str = "", *, has_own_code: bool = False) -> dict[str, bytes]:
     """As of now, since evaluations and labels go on arriving after an export is made."""
-    card = model_card(export.run, export.step, merged=export.form == ExportForm.MERGED, name=repository)
+    merged = export.form == ExportForm.MERGED
+    card = model_card(export.run, export.step, merged=merged, name=repository, has_own_code=has_own_code)
     return {"README.md": card.encode(), "evidence.html": evidence_report(export.run, export.step).encode()}
 
 
 def files_of(export: Export, repository: str = "") -> dict[str, Path | bytes]:
-    """Raises a Refusal for one that is not finished."""
+    """Raises a Refusal for one that is not finished. It fetches none of them."""
     if not export.is_ready:
         lack = "Its files have been removed from the disk" if export.finished_at else "It is not finished"
         raise Refusal(f"This export cannot be downloaded. {lack}.")
-    found = (file for file in sorted(export.path.rglob("*")) if file.is_file())
+    found = artefacts.files_under(export.path)
     files: dict[str, Path | bytes] = {file.relative_to(export.path).as_posix(): file for file in found}
     return files | documents_of(export, repository)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from typing import Any
 
 from webapp.models import Run
+from webapp.queries.stored_findings import findings_so_far
 from webapp.statistics.geometry import Alignment, alignment
-from workers.diagnostics.findings import GeometryStep, ModuleOverlap, read_findings
+from workers.diagnostics.findings import GeometryStep, ModuleOverlap
 
 _IN_A_LAYER = re.compile(r"(?:^|\.)([0-9]+)\.(.+)")
 # Independent starts give a cosine within about 1/√(weights) of 0, and a shared one stays far above this.
@@ -21,7 +22,7 @@ def _place(module: ModuleOverlap) -> tuple[int | None, str]:
 
 class GeometryFindings:
     def __init__(self, run: Run) -> None:
-        steps = list(read_findings(run.folder, run.step, GeometryStep))
+        steps = list(findings_so_far(run, GeometryStep))
         self.weights, self.states = [*steps, GeometryStep(), GeometryStep()][:2]
         self.overall = alignment(self.weights.modules)
         points = [step.point for step in steps if step.point]

@@ -78,6 +78,7 @@ def _source(each: Labelled) -> dict[str, Any] | None:
         "run": group.run.name,
         "step": group.step,
         "split": group.split,
+        **({"turn": each.item.turn} if each.item.turn else {}),
         "reward_version": str(group.scored_by),
         "rewards": [reply.rollout and reply.rollout.reward for reply in each.replies],
         "judge_score": each.judge_score,

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from webapp import artefacts
 from webapp.models import Attempt, Follower, Run
 
 _TAIL_BYTES = 200_000
@@ -36,8 +37,10 @@ def attempt_logs(run: Run) -> list[AttemptLog]:
 def _tail(path: Path) -> tuple[str, bool]:
     """With whether there is more before it."""
     try:
-        with path.open("rb") as file:
+        with artefacts.fetch(path).open("rb") as file:
             start = file.seek(max(0, file.seek(0, 2) - _TAIL_BYTES))
             return file.read().decode("utf-8", "replace"), start > 0
     except FileNotFoundError:
         return "", False
+    except artefacts.StoreError as error:
+        return error.message, False

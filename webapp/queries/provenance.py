@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from django.db.models import Q
 from django.urls import reverse
 
 from rewards.types import Example
@@ -54,7 +55,8 @@ def origins_of(version: DatasetVersion, example: Example) -> list[Origin]:
 def _origin(version: DatasetVersion, entry: str) -> Origin:
     if row := _ROW.fullmatch(entry):
         place = int(row["place"])
-        same = DatasetVersion.objects.filter(digest__startswith=row["digest"], train_count__gte=place)
+        named_so = Q(digest__startswith=row["digest"]) | Q(purged__digests__icontains=row["digest"])
+        same = DatasetVersion.objects.filter(named_so, train_count__gte=place)
         read = (version.provenance or {}).get("versions", [])
         if source := same.filter(pk__in=read).first() or same.last():
             url = reverse("dataset_example", args=[source.dataset_id, source.number, Split.TRAIN, place])

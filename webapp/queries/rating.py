@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rewards.criteria import Criterion
 from webapp.models import Label, LabelKind, Queue, QueueKind, Rollout, Run, User
+from webapp.review.episodes import turn_fingerprint
 from webapp.review.questions import Questions
 from webapp.review.scores import rubric_term
 
@@ -27,6 +28,8 @@ def criteria_of(rollout: Rollout, questions: Questions) -> Sequence[Criterion]:
     return term.criteria_for(rollout.group.example()) if term else ()
 
 
-def own_rating(rollout: Rollout, user: User) -> Label | None:
+def own_rating(rollout: Rollout, user: User, turn: int = 0) -> Label | None:
     mine = Label.objects.current().filter(expert=user, kind=LabelKind.FIRST, item__queue__kind=QueueKind.DIRECT)
+    if turn:
+        return mine.filter(item__fingerprint=turn_fingerprint(rollout.pk, turn)).last()
     return mine.filter(item__replies__rollout=rollout).last()

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from rewards.components.judge_score import JudgeScore
 from rewards.components.rubric import RubricScore
-from rewards.judges.corrections import CorrectedCase
+from rewards.judges.corrections import CorrectedCase, shortened
 from rewards.judges.instructed import InstructedComponent
 from rewards.judges.prompting import transcript
 from rewards.spec import RewardSpec
@@ -18,7 +18,6 @@ from webapp.review.scores import judge_verdicts
 
 SUGGESTED = 6
 _FAR_APART = 0.25
-_LONGEST = 1500  # Characters. Every later call pays for a case again.
 
 Prompted = RubricScore | InstructedComponent
 
@@ -91,12 +90,12 @@ def _of_label(term: Prompted, label: RunLabel) -> Iterator[Disagreement]:
         is_wrong = rollout is None if judge is None else _differ(expert, judge)
         if is_wrong:
             case = CorrectedCase(
-                prompt=_shortened(transcript(evidence.prompt)),
-                reply=_shortened(evidence.completions[0].answer),
+                prompt=shortened(transcript(evidence.prompt)),
+                reply=shortened(evidence.completions[0].answer),
                 score=expert,
                 criterion=criterion,
                 general=bool(criterion) and isinstance(term, RubricScore) and criterion not in term.shared_texts,
-                note=_shortened(evidence.note),
+                note=shortened(evidence.note),
             )
             yield Disagreement(f"{evidence.item}:{place}:{term.name}", term.name, label, case, judge)
 
@@ -120,8 +119,3 @@ def _answers(term: Prompted, label: RunLabel) -> Iterator[tuple[str, float, floa
 def _differ(expert: float, judge: float) -> bool:
     """A yes or no is missed from the other side of a half. A level or a rating is missed by a quarter of its scale."""
     return (judge >= 0.5) != (expert >= 0.5) if expert in (0, 1) else abs(judge - expert) >= _FAR_APART
-
-
-def _shortened(text: str) -> str:
-    half = _LONGEST // 2
-    return text if len(text) <= _LONGEST else f"{text[:half]}\n[…]\n{text[-half:]}"

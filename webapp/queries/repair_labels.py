@@ -27,8 +27,9 @@ def lineage(run: Run) -> list[int]:
 
 
 def run_items(run: Run) -> QuerySet[Item]:
+    """Not single turns of episodes: a reward would read each as a final answer."""
     runs = lineage(run)
-    return Item.objects.filter(Q(queue__run__in=runs) | Q(group__run__in=runs))
+    return Item.objects.filter(Q(queue__run__in=runs) | Q(group__run__in=runs), turn=None)
 
 
 def run_labels(run: Run) -> list[RunLabel]:
@@ -85,4 +86,4 @@ def _about(text: str, note: str) -> str:
 
 def _completion(reply: Reply) -> Completion:
     rollout = reply.rollout
-    return Completion(reply.text, rollout.token_count, rollout.truncated) if rollout else Completion(reply.text)
+    return rollout.completion if rollout else Completion(reply.text)

@@ -7,7 +7,7 @@ from django.db.models import Max, Min, Prefetch, QuerySet
 
 from rewards.judges.term import JudgedComponent
 from rewards.spec import RewardSpec
-from rewards.types import Completion, CompletionGroup
+from rewards.types import CompletionGroup
 from webapp.models import Group, Rollout, Run, Split
 from webapp.repairs.replayed import ChangedGroup
 from webapp.statistics.flips import Flips, places
@@ -49,9 +49,9 @@ def stored_steps(run: Run) -> tuple[int, int] | None:
 
 
 def to_score(groups: QuerySet[Group]) -> Iterator[tuple[Group, CompletionGroup]]:
-    rollouts = Prefetch("rollouts", Rollout.objects.defer("terms", "turns"))
+    rollouts = Prefetch("rollouts", Rollout.objects.defer("terms"))
     for group in groups.prefetch_related(rollouts).iterator(_GROUPS_AT_ONCE):
-        completions = [Completion(one.text, one.token_count, one.truncated) for one in group.rollouts.all()]
+        completions = [one.completion for one in group.rollouts.all()]
         yield group, CompletionGroup(group.example(), completions)
 
 

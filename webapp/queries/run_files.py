@@ -5,6 +5,7 @@ from typing import IO
 
 from webapp.models import DatasetVersion, RewardVersion, Split
 from webapp.queries.datasets import exported_split
+from webapp.queries.endpoints import exported_spec
 from webapp.queries.rewards import exported_reward
 from workers.run_file import RunFile, RunInputs
 from workers.spec import RunSpec
@@ -17,7 +18,7 @@ def run_file(spec: RunSpec, dataset: DatasetVersion, reward: RewardVersion | Non
         eval_dataset=dataset.file_name(Split.HELD_OUT) if dataset.held_out_count else None,
         reward=reward.file_name if reward else None,
     )
-    return RunFile(inputs, spec)
+    return RunFile(inputs, exported_spec(spec))
 
 
 def write_bundle(target: IO[bytes], file: RunFile, dataset: DatasetVersion, reward: RewardVersion | None) -> None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from rewards.judges.spec import Judge
 from rewards.refusals import Refusal
 from rewards.registry import Method
 from webapp.candidates import candidate_for_page
@@ -27,8 +26,7 @@ def spec_for_page(spec: RunSpec) -> RunSpec:
 
 
 def _method_for_page(method: Method) -> Method:
-    judges = {name: judge_for_page(value) for name, value in method if isinstance(value, Judge)}
-    return method.with_models(_loadable).model_copy(update=judges)
+    return method.with_models(_loadable).with_judges(judge_for_page)
 
 
 def _loadable(name: str) -> str:

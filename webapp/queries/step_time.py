@@ -59,7 +59,7 @@ def step_time(run: Run, recent: Sequence[StepMetrics]) -> StepTime | None:
 def _advice(run: Run, shares: dict[str, float]) -> str:
     if shares.get(SCORING, 0) >= _MUCH_WAITING:
         waiting = f"The device waits for scores {shares[SCORING]:.0%} of the time."
-        if not run.is_steered or run.spec.used("overlap") == "step":
+        if not run.is_steered or run.objective.has_second_role or run.spec.used("overlap") == "step":
             return f"{waiting} A faster reward, or more judge calls at once, would shorten the wait."
         if run.spec.used("overlap") == "none":
             return f"{waiting} Set “Overlap” to scoring in a clone, and replies are scored as they end."

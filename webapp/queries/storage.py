@@ -9,6 +9,8 @@ from django.core.cache import cache
 from django.db.models import Sum
 from django.utils import timezone
 
+from webapp.artefacts import has_store
+from webapp.artefacts.survey import stored_run_use
 from webapp.models import DatasetVersion, Errand, ErrandState, Export, Run
 from webapp.storage import RunUse, Survey, SurveyRequest, run_use
 
@@ -32,8 +34,9 @@ class Surveys:
 def disk_use_of(run: Run) -> RunUse:
     """Its folder has a file a step, so it is walked again only after a minute, or when its checkpoints change."""
     saved = run.checkpoints.aggregate(size=Sum("size_bytes"))["size"]
+    measure = stored_run_use if has_store() else run_use
     use = cache.get_or_set(
-        f"disk-{run.key.hex}-{run.state}-{saved}", lambda: run_use(run.folder.path), _RUN_REMEMBERED_SECONDS
+        f"disk-{run.key.hex}-{run.state}-{saved}", lambda: measure(run.folder.path), _RUN_REMEMBERED_SECONDS
     )
     assert use is not None
     return use.model_copy(update={"exports": run.exports.aggregate(size=Sum("size_bytes"))["size"] or 0})

@@ -62,7 +62,8 @@ def recent_steps(queue: Queue, run: Run, plan: Sequence[Draw], count: int) -> tu
     The room follows from the plan's rates and not from what it happened to draw, which keeps the chances exact.
     """
     unit, room = queue.questions.unit, Counter[int]()
-    for step, size in training_groups(run).annotate(size=Count("rollouts")).values_list("step", "size"):
+    sized = training_groups(run).filter(rollouts__origin=None).annotate(size=Count("rollouts")).filter(size__gt=0)
+    for step, size in sized.values_list("step", "size"):
         room[step] += size // replies_in(unit, size)
     if not room:
         return range(0), 0

@@ -50,8 +50,8 @@ def measures(run: Run) -> list[Measure]:
 
 
 def read_tallies(run: Run, measure: Measure, steps: Collection[int]) -> Iterator[Tally]:
-    """A step with no scored rollout has none."""
-    rollouts = Rollout.objects.only("group_id", "reward", "terms", "hidden_score")
+    """A step with no scored rollout has none. Those that a method added are never drawn, and so do not count."""
+    rollouts = Rollout.objects.filter(origin=None).only("group_id", "reward", "terms", "hidden_score")
     stored = run.groups.filter(split=Split.TRAIN, superseded=False, step__in=steps).defer("prompt", "prompt_text")
     groups = defaultdict(list)
     for group in stored.prefetch_related("reward_version", Prefetch("rollouts", rollouts)):

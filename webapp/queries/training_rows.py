@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, groupby, permutations, product
+from itertools import combinations, filterfalse, groupby, permutations, product
 from statistics import fmean
 from typing import Any
 
@@ -61,7 +61,12 @@ def _by_prompt(scope: Scope) -> Iterator[list[Labelled]]:
 
     batches = in_batches(sorted(prompts, key=prompts.__getitem__))
     in_order = (each for batch in batches for each in sorted(labelled(batch), key=prompt_of))
-    return (list(items) for _, items in groupby(in_order, prompt_of))
+    return (list(items) for _, items in groupby(filterfalse(_compares_episodes, in_order), prompt_of))
+
+
+def _compares_episodes(each: Labelled) -> bool:
+    """Each of its replies is then a transcript, which would teach a model to write the other side's words."""
+    return len(each.replies) > 1 and any(reply.rollout and len(reply.rollout.turns) > 1 for reply in each.replies)
 
 
 def _from_rankings(items: Sequence[Labelled]) -> tuple[list[Pair], list[Pair]]:

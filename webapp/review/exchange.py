@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any, Literal, Self
 from uuid import UUID
 
@@ -49,6 +49,8 @@ class LabelRecord(_Record):
     @field_validator("created_at")
     @classmethod
     def _has_a_zone(cls, moment: datetime | None) -> datetime | None:
+        if moment and moment.year in (MINYEAR, MAXYEAR):  # In UTC it may fall outside the calendar.
+            raise ValueError(f"The year {moment.year} cannot be right. Give a real date, or none.")
         return moment.replace(tzinfo=UTC) if moment and not moment.tzinfo else moment
 
 

@@ -17,7 +17,7 @@ from webapp.rubrics.columns import POLARITIES, Columns, as_number, find_columns
 _LIST_MARKS = {"scale": ("|", ";", " / ", ","), "tags": (",", ";", "|"), "met_examples": (), "unmet_examples": ()}
 _YES = {"yes", "y", "true", "1", "x", "✓", "✔", "critical"}
 _NO = {"", "no", "n", "false", "0", "-"}
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 _RAR_PREFIX = re.compile(rf"({'|'.join(CATEGORY_POINTS)}) criteri(?:a|on)\s*:\s*(?=\S)", re.IGNORECASE)
 
 

@@ -1,10 +1,13 @@
 """How values are shown."""
 
+import re
 import unicodedata
 from typing import Any
 
 from django import template
 from django.template import defaultfilters
+from django.utils.html import conditional_escape
+from django.utils.safestring import SafeString, mark_safe
 
 register = template.Library()
 
@@ -18,6 +21,12 @@ def truncatechars(text: str, most: Any) -> str:
     if isinstance(most, int) and len(whole := unicodedata.normalize("NFC", text)) <= most:
         return whole
     return defaultfilters.truncatechars(text, most)
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Methods' descriptions also become the manual, so they put names in backticks."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", conditional_escape(text)))
 
 
 @register.filter

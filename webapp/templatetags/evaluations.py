@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django import template
 
 from webapp.evaluating.summary import Calibration, PassAtK, Slice, TermMean
+from webapp.models import Evaluation, Rollout
 from webapp.statistics.resampling import Estimate
 
 register = template.Library()
@@ -33,6 +34,11 @@ def precise(value: Any) -> str:
 @register.filter
 def share(value: Any) -> str:
     return f"{value:.1%}" if isinstance(value, int | float) else "–"
+
+
+@register.filter
+def passes(answer: Rollout, evaluation: Evaluation) -> bool:
+    return answer.reward is not None and evaluation.passing.passes(answer.reward, answer.terms)
 
 
 @register.filter

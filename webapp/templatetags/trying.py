@@ -24,3 +24,9 @@ def try_pane(
         "rerunning": subject.is_being_rerun(),
         "cases": case_rows(subject, request.user),
     }
+
+
+@register.filter
+def terms_of_episodes(version: RewardVersion | RubricVersion | None) -> list[str]:
+    terms = version.spec.terms if isinstance(version, RewardVersion) else ()
+    return [term.name for term in terms if term.needs().episodes]

@@ -17,6 +17,7 @@ from webapp.urls import (
     pipeline_editor,
     pipelines,
     playground,
+    purges,
     queues,
     repairs,
     review,
@@ -32,6 +33,7 @@ _SUBJECTS = (
     accounts,
     integrations,
     datasets,
+    purges,
     rubrics,
     judges,
     rewards,
@@ -60,3 +62,4 @@ _SUBJECTS = (
 
 urlpatterns = [route for subject in _SUBJECTS for route in subject.urlpatterns]
 handler400 = "webapp.views.bad_requests.bad_request"
+handler500 = "webapp.views.server_errors.server_error"

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from webapp.models import Run
-from webapp.views import archiving, launch, preflight, rollouts, runs, steering
+from webapp.views import additions, archiving, launch, preflight, rollouts, runs, steering
 
 urlpatterns = [
     path("runs/", runs.runs, name="runs"),
@@ -20,6 +20,8 @@ urlpatterns = [
     path("runs/<int:pk>/switch/", steering.switch, name="switch_reward"),
     path("runs/<int:pk>/fork/", steering.fork, name="fork_run"),
     path("runs/<int:pk>/archive/", archiving.archive, {"model": Run}, name="archive_run"),
+    path("runs/<int:pk>/additions/", additions.additions, name="run_additions"),
+    path("runs/<int:pk>/additions/<int:addition_id>/", additions.decide, name="decide_addition"),
     path("runs/<int:pk>/settings/", runs.settings, name="run_settings"),
     path("runs/<int:pk>/RUN.toml", runs.export, {"with_data": False}, name="export_run"),
     path("runs/<int:pk>/run.zip", runs.export, {"with_data": True}, name="export_run_with_data"),

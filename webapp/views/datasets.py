@@ -14,6 +14,7 @@ from webapp.queries.versions import latest_versions, version_or_404
 from webapp.stored.rejected import as_json_lines, rejected_rows, write_spreadsheet
 from webapp.views.downloads import chunks_of, streamed_download
 from workers.examples import ExampleFile
+from workers.purged import is_purged
 from workers.rows import CAME_FROM, changed
 
 _ROWS_A_PAGE = 25
@@ -73,7 +74,7 @@ def example(request: SignedInRequest, pk: int, number: int, split: str, place: i
     shown = examples[place - 1]
     origins = origins_of(version, shown)
     context |= {"example": changed(shown, without=[CAME_FROM]) if origins else shown, "origins": origins}
-    return render(request, "datasets/example.html", context)
+    return render(request, "datasets/example.html", context | {"is_purged": is_purged(shown)})
 
 
 @allow(RESEARCHERS)

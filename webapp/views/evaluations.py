@@ -124,9 +124,9 @@ def resume(request: SignedInRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(Evaluation, pk=pk)
     try:
         resume_run(found.run)
-    except Refusal:
-        is_over = found.run.state == RunState.SUCCEEDED
-        messages.error(request, "It has already finished." if is_over else "Resume it once it has stopped.")
+    except Refusal as refusal:
+        told = {RunState.SUCCEEDED: "It has already finished.", RunState.STOPPING: "Resume it once it has stopped."}
+        messages.error(request, told.get(RunState(found.run.state), refusal.message))
     return redirect(found)
 
 

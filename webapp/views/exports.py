@@ -1,6 +1,5 @@
 """A run's Export tab: its checkpoints, and what has been made of them."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
@@ -24,6 +23,7 @@ from webapp.queries.storage import disk_use_of
 from webapp.run_checks import require_weights
 from webapp.views.export_downloads import export_download
 from webapp.views.offered import offered_if
+from webapp.views.refusals import refusal_as_message
 
 _EXPORTS_A_PAGE = 10
 _PUSHES_SHOWN = 5
@@ -60,8 +60,10 @@ def checkpoints(request: SignedInRequest, pk: int) -> HttpResponse:
 @require_POST
 def pin(request: SignedInRequest, pk: int, step: int, *, pinned: bool) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    if _succeeds(request, lambda: set_pinned(run, step, pinned=pinned)) and request.htmx:
-        return render(request, "exports/_checkpoints.html", _kept(run))
+    with refusal_as_message(request):
+        set_pinned(run, step, pinned=pinned)
+        if request.htmx:
+            return render(request, "exports/_checkpoints.html", _kept(run))
     return _reload(request, run)
 
 
@@ -69,7 +71,8 @@ def pin(request: SignedInRequest, pk: int, step: int, *, pinned: bool) -> HttpRe
 @require_POST
 def remove_checkpoint(request: SignedInRequest, pk: int, step: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    if _succeeds(request, lambda: delete_checkpoint(run, step)):
+    with refusal_as_message(request):
+        delete_checkpoint(run, step)
         messages.success(request, f"The checkpoint at step {step:,} is deleted.")
     return _reload(request, run)
 
@@ -87,18 +90,17 @@ def status(request: SignedInRequest, pk: int) -> HttpResponse:
 @allow(RESEARCHERS)
 def download(request: SignedInRequest, pk: int) -> HttpResponseBase:
     export = get_object_or_404(Export, pk=pk)
-    try:
+    with refusal_as_message(request):
         return export_download(export)
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
-        return redirect("run_weights", export.run_id)
+    return redirect("run_weights", export.run_id)
 
 
 @allow(RESEARCHERS)
 @require_POST
 def retry(request: SignedInRequest, pk: int) -> HttpResponse:
     export = get_object_or_404(Export, pk=pk)
-    _succeeds(request, lambda: start_export(export.run, export.step, export.form, request.user))
+    with refusal_as_message(request):
+        start_export(export.run, export.step, export.form, request.user)
     return _reload(request, export.run)
 
 
@@ -114,7 +116,8 @@ def cancel(_request: SignedInRequest, pk: int, *, model: type[Export | HubPush])
 @require_POST
 def remove(request: SignedInRequest, pk: int) -> HttpResponse:
     export = get_object_or_404(Export, pk=pk)
-    if _succeeds(request, lambda: delete_export(export)):
+    with refusal_as_message(request):
+        delete_export(export)
         messages.success(request, f"The export of step {export.step:,} is deleted.")
     return _reload(request, export.run)
 
@@ -163,15 +166,6 @@ def _base(run: Run) -> Base | None:
         return base_of(run) if ExportForm.ADAPTER in forms_offered(run) else None
     except Refusal:  # An export will fail, and say why.
         return None
-
-
-def _succeeds(request: SignedInRequest, action: Callable[[], object]) -> bool:
-    try:
-        action()
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
-        return False
-    return True
 
 
 def _reload(request: SignedInRequest, run: Run) -> HttpResponse:

@@ -9,8 +9,9 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from rewards.components.learned_reward import EMBEDDING_MODEL, LearnedReward
+from rewards.components.learned_reward import LearnedReward
 from rewards.components.rubric import RubricScore
+from rewards.embedding_models import EMBEDDING_MODEL
 from rewards.judges.corrections import MOST_CASES
 from rewards.refusals import Refusal
 from webapp.access import RESEARCHERS, SignedInRequest, allow

@@ -1,15 +1,14 @@
 """Admins' view of the webhook. Its address is a secret, so the page says only whether it is set."""
 
 from django.conf import settings
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from rewards.refusals import Refusal
 from webapp.access import ADMINS, SignedInRequest, allow
 from webapp.actions.announcements import announce_test
 from webapp.models import Announcement, AnnouncementState
+from webapp.views.refusals import refusal_as_message
 
 _SHOWN = 30
 
@@ -29,8 +28,6 @@ def integrations(request: SignedInRequest) -> HttpResponse:
 @allow(ADMINS)
 @require_POST
 def send_test(request: SignedInRequest) -> HttpResponse:
-    try:
+    with refusal_as_message(request):
         announce_test(request.user)
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect("integrations")

@@ -18,9 +18,11 @@ from webapp.models import Item, LabelKind, Queue, Reply, Rollout
 from webapp.queries.item_labels import histories, side_by_side
 from webapp.queries.labelled import Labelled
 from webapp.queries.queue_progress import disputed
+from webapp.review import episodes
 from webapp.review.readings import common_ground
 from webapp.run_checks import require_scored_rollouts
 from webapp.views.offered import refusal_page
+from webapp.views.rollouts import turn_asked_for
 
 
 @allow(RESEARCHERS)
@@ -100,11 +102,13 @@ def send_rollout(request: SignedInRequest, rollout_id: int) -> HttpResponse:
     if refused := refusal_page(request, rollout.group.run, require_scored_rollouts):
         return refused
     form = SendForm(_posted(request), rollout.group.run, auto_id="send_%s")
-    context = {"run": rollout.group.run, "rollout": rollout, "form": form}
+    turn = turn_asked_for(request, rollout)
+    text = episodes.reply_at(rollout.turns, turn) if turn else rollout.text
+    context = {"run": rollout.group.run, "rollout": rollout, "form": form, "turn": turn, "text": text}
     if form.is_valid():
         try:
             queue, note = form.cleaned_data["queue"], form.cleaned_data["note"]
-            context["item"], context["is_new"] = chosen_items.send_rollout(queue, rollout, request.user, note)
+            context["item"], context["is_new"] = chosen_items.send_rollout(queue, rollout, request.user, note, turn)
         except Refusal as refusal:
             form.refuse(refusal)
     return render(request, "queues/_send_dialog.html" if request.htmx else "queues/send.html", context)

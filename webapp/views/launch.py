@@ -1,5 +1,6 @@
 """The launch form, and the ways into and out of it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import messages
@@ -9,6 +10,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
 from rewards.refusals import Refusal
+from rewards.spec import RewardSpec
 from webapp import sample
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.run_files import import_uploaded
@@ -17,7 +19,7 @@ from webapp.forms.launch import ImportRunForm, LaunchForm
 from webapp.forms.sweeps import SweepForm
 from webapp.models import DatasetVersion, RewardVersion, Run
 from webapp.queries.run_files import run_file
-from webapp.queries.runs import finished_run
+from webapp.queries.runs import finished_run, run_list
 from webapp.queries.switches import course_notes
 from webapp.queries.versions import versions_on_offer
 from webapp.run_checks import require_training
@@ -92,6 +94,12 @@ def _fresh_form(request: SignedInRequest) -> HttpResponse:
     datasets = versions_on_offer(DatasetVersion, "dataset", linked_dataset)
     rewards = versions_on_offer(RewardVersion, "reward", linked_reward)
     dataset, reward = datasets.first(), rewards.first()
+    if dataset and (example := entries().get(request.GET.get("example", ""))) and not own_form(example):
+        name, chosen = f"Example: {example.title}", reward if linked_reward else None
+        form = LaunchForm(start=example.example_run(), name=name, dataset=dataset.pk, reward=chosen)
+        return _page(request, form, example=example)
+    if entry and entry.reward_is_its_own and entry.reward and not linked_reward:
+        reward = _made_of_the_same_terms(entry.reward, rewards) or reward
     earlier = finished_run(request.GET.get("run", ""), "model")
     settings = dict(entry.settings) if entry else {}
     if request.GET.get("recipe") in recipes():
@@ -106,6 +114,9 @@ def _fresh_form(request: SignedInRequest) -> HttpResponse:
         return _page(request, form, method=entry)
     if dataset is None or reward is None:
         return render(request, "runs/prerequisites.html", {"dataset": dataset, "reward": reward})
+    if not linked_dataset and (played := _latest_to_play_for(reward)):
+        form = LaunchForm(start=played.spec, dataset=played.dataset_version_id, reward=reward.pk)
+        return _page(request, form, cloned=played)
     if dataset.dataset.name != sample.DATASET_NAME or dataset.created_by:
         return _page(request, LaunchForm(dataset=dataset.pk, reward=reward.pk))
     file = RunFile.from_toml(sample.RUN_FILE.read_bytes())
@@ -113,6 +124,19 @@ def _fresh_form(request: SignedInRequest) -> HttpResponse:
     return _page(
         request, LaunchForm(start=file.spec, dataset=dataset.pk, reward=reward.pk), is_sample=reward.created_by is None
     )
+
+
+def _latest_to_play_for(reward: RewardVersion) -> Run | None:
+    """The defaults have no environment, so a reward that reads episodes would be refused with them."""
+    if not any(term.needs().episodes for term in reward.spec.terms):
+        return None
+    runs = run_list(archived=False).filter(reward_version__reward=reward.reward_id).order_by("-pk")
+    return next((run for run in runs if run.objective.trains and run.spec.has_episodes), None)
+
+
+def _made_of_the_same_terms(wanted: RewardSpec, offered: Iterable[RewardVersion]) -> RewardVersion | None:
+    kinds = {term.kind for term in wanted.terms}
+    return next((one for one in offered if kinds <= {term["kind"] for term in one.definition["terms"]}), None)
 
 
 def _page(request: SignedInRequest, form: LaunchForm, **context: Any) -> HttpResponse:

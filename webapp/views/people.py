@@ -13,6 +13,7 @@ from webapp.actions import accounts
 from webapp.addresses import public_link
 from webapp.forms.accounts import AccessForm, InviteForm
 from webapp.models import Invitation, Role, User
+from webapp.views.refusals import refusal_as_message
 
 _NEW_LINK = "new_invitation_link"
 
@@ -61,11 +62,9 @@ def change_access(request: SignedInRequest, user_id: int) -> HttpResponse:
     form = AccessForm(request.POST)
     if not form.is_valid():
         return HttpResponseBadRequest("There is no such role.")
-    try:
+    with refusal_as_message(request):
         accounts.change_access(person, **form.cleaned_data)
         messages.success(request, f"Saved {person.username}'s access.")
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect("home" if person == request.user and form.cleaned_data["role"] != Role.ADMIN else "people")
 
 

@@ -19,6 +19,7 @@ from webapp.models import DatasetVersion, Pipeline, RewardVersion
 from webapp.queries.pipeline_files import FILE_NAME, pipeline_file, write_pipeline_bundle
 from webapp.queries.versions import versions_on_offer
 from webapp.views.downloads import chunks_of, streamed_download, text_download
+from workers.catalogue import entries
 from workers.methods.stages.slot import START
 from workers.spec import STARTER_MODEL
 from workers.staging.file import spec_from
@@ -32,6 +33,8 @@ def new(request: SignedInRequest) -> HttpResponse:
         return _answer(request, None)
     if "clone" in request.GET:
         return _clone(request, request.GET["clone"])
+    if (example := entries().get(request.GET.get("example", ""))) and example.template:
+        return _from_template(request, example.template, example.example_pipeline())
     if "template" in request.GET:
         return _from_template(request, request.GET["template"])
     offered = [(name, template, _template_spec(name)) for name, template in templates().items()]
@@ -107,14 +110,14 @@ def _clone(request: SignedInRequest, pk: str) -> HttpResponse:
     return _page(request, form, cloned=pipeline)
 
 
-def _from_template(request: SignedInRequest, name: str) -> HttpResponse:
+def _from_template(request: SignedInRequest, name: str, adapted: PipelineSpec | None = None) -> HttpResponse:
     """With no name, an empty pipeline. It starts from the dataset and reward that the link names, or the newest."""
     if name and name not in templates():
         raise Http404
     spec = _template_spec(name) if name else PipelineSpec.model_construct(model=STARTER_MODEL, stages=())
     dataset = versions_on_offer(DatasetVersion, "dataset", request.GET.get("dataset", "")).first()
     reward = versions_on_offer(RewardVersion, "reward", request.GET.get("reward", "")).first()
-    form = PipelineForm.showing(spec, {START: dataset}, {START: reward})
+    form = PipelineForm.showing(adapted or spec, {START: dataset}, {START: reward})
     return _page(request, form, template=templates().get(name), lacks_data=dataset is None)
 
 

@@ -20,7 +20,7 @@ from webapp.queries.rounds import is_scored
 from webapp.queries.stage_details import stage_facts, stage_settings
 from webapp.queries.turns import turns
 from webapp.queries.wires import Wiring
-from webapp.views.refusals import reload_with_reason
+from webapp.views.refusals import refusal_as_message, reload_with_reason
 
 _PIPELINES_A_PAGE = 50
 
@@ -113,11 +113,9 @@ def go_on(request: SignedInRequest, pk: int, stage_id: int) -> HttpResponse:
 @require_POST
 def archive(request: SignedInRequest, pk: int) -> HttpResponse:
     item, archived = get_object_or_404(Pipeline, pk=pk), "restore" not in request.POST
-    try:
+    with refusal_as_message(request):
         archive_pipeline(item, archived=archived)
         messages.success(request, f"{'Archived' if archived else 'Restored'} “{item.name}”.")
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect(item)
 
 

@@ -10,6 +10,7 @@ from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.errands import start_errand
 from webapp.forms.launch import LaunchForm
 from webapp.models import Errand, ErrandState, Split
+from webapp.queries.endpoints import ready_to_run
 from webapp.queries.rewards import ready_to_score
 from workers.inference import requests
 
@@ -25,7 +26,7 @@ def preflight(request: SignedInRequest) -> HttpResponse:
     dataset, reward = form.cleaned_data["dataset"], form.cleaned_data["reward"]
     splits = [Split.TRAIN, Split.HELD_OUT] if dataset.held_out_count else [Split.TRAIN]
     checks = requests.Preflight(
-        spec=form.spec,
+        spec=ready_to_run(form.spec),
         reward=ready_to_score(reward.spec) if reward else None,
         splits=[
             requests.Split(name=one.label.lower(), path=dataset.path(one), longest_prompts=dataset.longest_prompts(one))

@@ -20,6 +20,7 @@ from webapp.queries.dashboard import dashboard_runs
 from webapp.queries.queue_settings import reviewable_runs
 from webapp.run_checks import require_scored_rollouts
 from webapp.views.offered import offered_if
+from webapp.views.refusals import refusal_as_message
 
 _ROWS_A_PAGE = 50
 
@@ -102,14 +103,12 @@ def queue(request: SignedInRequest, pk: int) -> HttpResponse:
 @require_POST
 def add_more(request: SignedInRequest, pk: int) -> HttpResponse:
     queue, form = get_object_or_404(Queue, pk=pk), MoreForm(request.POST)
-    try:
+    with refusal_as_message(request):
         if not form.is_valid():
             raise Refusal(form.first_error())
         added = actions.add_more(queue, form.cleaned_data["count"])
         queue.refresh_from_db()
         messages.success(request, f"Added {added:,} to the random audit. The budget is now {queue.budget:,} labels.")
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect(queue)
 
 

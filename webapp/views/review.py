@@ -17,6 +17,7 @@ from webapp.actions import assignments
 from webapp.forms.answers import AnswersForm
 from webapp.forms.sending import as_initial, draft_of, seconds_of, submission_of
 from webapp.models import Assignment, AssignmentState, Queue, QueueKind
+from webapp.queries.additions import runs_waiting_for
 from webapp.queries.serving import Outlook, queues_of
 from webapp.queries.workspace import answered_by, assignments_of, has_come_back, shown_scores, undo_target, unsaved_edit
 
@@ -30,7 +31,12 @@ _LABELS_A_PAGE = 30
 def home(request: SignedInRequest) -> HttpResponse:
     outlooks = [Outlook(queue, request.user) for queue in queues_of(request.user)]
     outlooks.sort(key=lambda outlook: (not outlook.left, not outlook.more_may_come))
-    return render(request, "review/home.html", {"outlooks": outlooks, "unsaved": unsaved_edit(request.user)})
+    context = {
+        "outlooks": outlooks,
+        "unsaved": unsaved_edit(request.user),
+        "suggesting": runs_waiting_for(request.user),
+    }
+    return render(request, "review/home.html", context)
 
 
 @allow(SIGNED_IN)

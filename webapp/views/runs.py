@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import push_url
 
 from rewards.refusals import Refusal
+from webapp import artefacts
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.run_notes import describe_run
 from webapp.actions.runs import resume_run, stop_run
@@ -116,7 +117,7 @@ def log(request: SignedInRequest, pk: int) -> HttpResponse:
 
 @allow(RESEARCHERS)
 def download_log(_request: SignedInRequest, pk: int, number: int) -> HttpResponseBase:
-    path = get_object_or_404(Run, pk=pk).folder.log_path(number)
+    path = artefacts.fetch(get_object_or_404(Run, pk=pk).folder.log_path(number))
     if not path.exists():
         raise Http404
     return streamed_download(f"run-{pk}-attempt-{number}.log", chunks_of(path.open("rb")))

@@ -13,6 +13,7 @@ from webapp.access import ANYONE, SIGNED_IN, SignedInRequest, allow
 from webapp.actions.identities import account_of, connect_identity, disconnect_identity
 from webapp.single_sign_on import provider_address, vouched_visitor
 from webapp.views.accounts import sign_in_as
+from webapp.views.refusals import refusal_as_message
 
 _PURPOSE = "single_sign_on"
 
@@ -58,10 +59,8 @@ def finish(request: HttpRequest) -> HttpResponse:
 @allow(SIGNED_IN)
 @require_POST
 def disconnect(request: SignedInRequest) -> HttpResponse:
-    try:
+    with refusal_as_message(request):
         disconnect_identity(request.user)
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect("account")
 
 

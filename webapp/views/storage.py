@@ -7,6 +7,7 @@ from django.views.decorators.cache import never_cache
 
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.errands import start_errand
+from webapp.queries.retention import retention_rules
 from webapp.queries.storage import largest_datasets, largest_runs, surveys
 from webapp.storage import SurveyRequest
 
@@ -24,6 +25,8 @@ def storage(request: SignedInRequest) -> HttpResponse:
     home = settings.ENV.folder(".")
     disk = shutil.disk_usage(home)
     context = {"home": home, "disk": disk, "is_low": disk.free < _LOW_SHARE * disk.total, "surveys": found}
+    context["rules"] = retention_rules()
+    context["store"] = settings.ENV.artefact_url
     if found.last:
         used = sum(size for _, size in found.last.areas)
         context |= {"used": used, "runs": largest_runs(found.last), "datasets": largest_datasets(found.last)}

@@ -14,6 +14,7 @@ from webapp.queries.sweep_page import sweep_page
 from webapp.queries.sweeps import sweep_list
 from webapp.queries.switches import course_notes
 from webapp.sweeping.plans import Start
+from webapp.views.refusals import refusal_as_message
 
 _SWEEPS_A_PAGE = 50
 
@@ -93,10 +94,8 @@ def stop(_request: SignedInRequest, pk: int) -> HttpResponse:
 @require_POST
 def resume(request: SignedInRequest, pk: int) -> HttpResponse:
     sweep = get_object_or_404(Sweep, pk=pk)
-    try:
+    with refusal_as_message(request):
         resume_sweep(sweep)
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect(sweep)
 
 
@@ -104,9 +103,7 @@ def resume(request: SignedInRequest, pk: int) -> HttpResponse:
 @require_POST
 def archive(request: SignedInRequest, pk: int) -> HttpResponse:
     sweep = get_object_or_404(Sweep, pk=pk)
-    try:
+    with refusal_as_message(request):
         archive_sweep(sweep, archived="restore" not in request.POST)
         messages.success(request, f"{'Archived' if sweep.archived else 'Restored'} “{sweep.name}” and its runs.")
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
     return redirect(sweep)

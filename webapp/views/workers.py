@@ -4,6 +4,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from webapp import artefacts
 from webapp.access import RESEARCHERS, SignedInRequest, allow
 from webapp.actions.runs import set_priority
 from webapp.forms.priority import PriorityForm
@@ -36,6 +37,6 @@ def prioritise(request: SignedInRequest, pk: int) -> HttpResponse:
 @allow(RESEARCHERS)
 def download_node_log(_request: SignedInRequest, pk: int, attempt: int, node: int) -> HttpResponseBase:
     path = get_object_or_404(Follower, attempt__run=pk, attempt__number=attempt, number=node).log_path
-    if not path.exists():
+    if not artefacts.fetch(path).exists():
         raise Http404
     return streamed_download(f"run-{pk}-attempt-{attempt}-node-{node}.log", chunks_of(path.open("rb")))

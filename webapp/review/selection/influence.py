@@ -10,6 +10,7 @@ from rewards.context import StepContext
 from rewards.types import Example, RewardResult, Score
 from webapp.review.questions import Unit
 from webapp.review.selection.types import Lead, ScoredGroup, ScoredReply, Selector, quoted
+from workers.methods.advantages.group_relative import GroupRelative
 from workers.types import TIE_TOLERANCE, Group, Prompt, Rollout, Turn
 
 # Each reply that is tried costs a pass over its whole group.
@@ -81,7 +82,9 @@ def _advantages(group: ScoredGroup, results: Sequence[RewardResult]) -> list[flo
         for reply, result in zip(group.replies, results, strict=True)
     ]
     groups, context = [Group(Prompt(0, group.example), [], rollouts)], StepContext()
-    group.estimator.assign(groups, context)
+    # Methods that look at turns, tokens or the model itself cannot be run again from scores.
+    (GroupRelative() if group.estimator.card else group.estimator).assign(groups, context)
     for shaper in group.shapers:
-        shaper.shape(groups, context)
+        if not shaper.needs().policy:
+            shaper.shape(groups, context)
     return [rollout.advantage for rollout in rollouts]
