@@ -23,20 +23,23 @@ COPY --from=wheel /wheel /install/
 WORKDIR /home/gradeloop
 
 FROM base AS web
-RUN pip install --constraint /install/constraints.txt /install/*.whl
+RUN pip install --constraint /install/constraints.txt "$(ls /install/*.whl)[s3]"
 USER 1000:1000
 EXPOSE 8000
 CMD ["gradeloop", "web", "--host", "0.0.0.0", "--port", "8000"]
 
-FROM base AS cpu-worker
-RUN pip install --constraint /install/constraints.txt "$(ls /install/*.whl)[train]"
+FROM base AS worker
+# For replies' programs, and for Triton, which compiles its kernels' launchers as it runs.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ nodejs && rm -rf /var/lib/apt/lists/*
+
+FROM worker AS cpu-worker
+RUN pip install --constraint /install/constraints.txt "$(ls /install/*.whl)[train,s3]"
 USER 1000:1000
 CMD ["gradeloop", "worker"]
 
-FROM base AS gpu-worker
-# Triton compiles its kernels' launchers as it runs. CUDA comes with torch, and the driver from the host.
-RUN apt-get update && apt-get install --yes --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
-RUN pip install --constraint /install/constraints.txt "$(ls /install/*.whl)[gpu]"
+FROM worker AS gpu-worker
+# CUDA comes with torch, and the driver from the host.
+RUN pip install --constraint /install/constraints.txt "$(ls /install/*.whl)[gpu,s3]"
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000:1000
 CMD ["gradeloop", "worker"]

@@ -23,7 +23,7 @@ def send_next() -> bool:
     try:
         if (announcement := claim_announcement()) is None:
             return False
-        site = settings.ENV.public_url.rstrip("/")
+        site = settings.ENV.site
         body = webhook.payload(announcement.text, site and site + announcement.path)
         if failure := webhook.post(settings.ENV.webhook_url, body):
             logger.warning("The webhook did not take a message. %s", failure.error)

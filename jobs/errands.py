@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from jobs import exports, imports, inference, playground, repairs, replays, selection
+from jobs import exports, imports, inference, playground, purging, repairs, replays, selection
 from jobs.progress import Abandoned, Progress
 from jobs.stages import performing
 from rewards.refusals import Refusal
@@ -33,6 +33,7 @@ _LANES = (
     _Lane(4, playground.HANDLERS),
     _Lane(1, exports.HANDLERS),
     _Lane(2, exports.LIGHT_HANDLERS),
+    _Lane(1, purging.HANDLERS),
     _STAGES,
 )
 THREADS = sum(lane.threads for lane in _LANES)

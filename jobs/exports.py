@@ -15,7 +15,11 @@ from pydantic import BaseModel
 from jobs.guarded import GuardedProcess
 from jobs.progress import Progress
 from rewards.refusals import Refusal
+from webapp import artefacts
+from webapp.actions.checkpoints import settle_holds
 from webapp.actions.exports import finish_export, finish_push
+from webapp.artefacts.named_models import fetch_model, fetch_outline
+from webapp.artefacts.survey import survey_store
 from webapp.models import Errand, Export, ExportForm, HubPush
 from webapp.queries.exports import base_of, documents_of, files_of, precision_of
 from webapp.queries.storage import exported_bytes
@@ -35,11 +39,16 @@ def _export(errand: Errand, progress: Progress) -> dict[str, Any]:
     if export is None:
         return {}
     run = export.run
-    if not run.folder.checkpoint_path(export.step).is_dir():
+    if not artefacts.exists(run.folder.checkpoint_path(export.step)):
         raise Refusal(f"The checkpoint at step {export.step:,} is no longer on the disk.")
+    if artefacts.has_store():
+        progress.report("Fetching the checkpoint from the store")
+        settle_holds(run)  # Its engine may be pruning in this same home.
+        fetch_model(str(run.folder.checkpoint_path(export.step)))
+    fetch_base = fetch_model if run.objective.makes == "reward" else fetch_outline
     with _workspace(export, errand) as folder, (folder / "log").open("w+b") as log:
         order = ExportOrder(
-            spec=run.spec,
+            spec=run.spec.model_copy(update={"model": fetch_base(run.spec.model)}),
             checkpoint=run.folder.checkpoint_path(export.step),
             target=folder / "files",
             merged=export.form == ExportForm.MERGED,
@@ -53,9 +62,10 @@ def _export(errand: Errand, progress: Progress) -> dict[str, Any]:
             logger.warning("%s failed:\n%s", export, log.read()[-_LOG_SHOWN:].decode(errors="replace"))
             raise
         progress.report("Writing the model card and the evidence report")
-        for name, content in documents_of(export).items():
+        contents = ExportContents.model_validate_json(result)
+        for name, content in documents_of(export, has_own_code=contents.has_own_code).items():
             (order.target / name).write_bytes(content)
-        finish_export(errand, order.target, ExportContents.model_validate_json(result))
+        finish_export(errand, order.target, contents)
     return {}
 
 
@@ -64,6 +74,7 @@ def _push(errand: Errand, progress: Progress) -> dict[str, Any]:
     if push is None:
         return {}
     export, files = push.export, {}
+    artefacts.fetch(export.path)
     with _workspace(export, errand) as folder:
         for name, content in files_of(export, push.repository).items():
             files[name] = content if isinstance(content, Path) else folder / name
@@ -83,6 +94,8 @@ def _push(errand: Errand, progress: Progress) -> dict[str, Any]:
 
 
 def _survey(_errand: Errand, progress: Progress) -> dict[str, Any]:
+    if artefacts.has_store():
+        return survey_store(settings.ENV.folder("."), exported_bytes()).model_dump(mode="json")
     return survey_disk(settings.ENV.folder("."), exported_bytes(), progress.report).model_dump(mode="json")
 
 

@@ -20,6 +20,7 @@ class GuardedProcess:
         )
         assert self._process.stdin is not None
         self._pipe = self._process.stdin
+        self.pid = self._process.pid  # The guard's.
 
     def poll(self) -> int | None:
         return self._process.poll()

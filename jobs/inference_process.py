@@ -16,6 +16,7 @@ from django.conf import settings
 
 from jobs.guarded import GuardedProcess
 from jobs.progress import Progress
+from jobs.storing.requests import request_here
 from rewards.refusals import Refusal
 from workers.inference.shelf import IDLE_SECONDS_VARIABLE
 from workers.launching import engine_environment, inference_command
@@ -41,6 +42,7 @@ class InferenceProcess:
         self, request: dict[str, Any], progress: Progress, on_text: Callable[[str], None] = lambda _: None
     ) -> dict[str, Any]:
         """Hanging up, as happens when `progress` or `on_text` raises, withdraws the request."""
+        request = request_here(request)
         with self._in_use() as (process, address), socket.socket(socket.AF_UNIX) as connection:
             while connection.connect_ex(str(address)):
                 if process.poll() is not None:

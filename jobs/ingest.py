@@ -9,6 +9,7 @@ from django.conf import settings
 
 from jobs.pacing import AUDIT_SHARE_OF_TIME, Pace
 from webapp.actions.alerts import check_audit
+from webapp.actions.attempts import renew_lease
 from webapp.actions.checkpoints import settle_holds
 from webapp.actions.filling import fill_queues
 from webapp.actions.run_events import record_event
@@ -23,6 +24,7 @@ Listener = Callable[[Event], None]
 _AUDIT_SHARE_OF_LEASE = 0.2
 # Against hidden references any step may raise an alert, and in a short run a few steps' delay would matter.
 _STEPS_ALWAYS_CHECKED = 100
+_SECONDS_A_PART = 1.0
 
 
 class Ingest:
@@ -73,7 +75,10 @@ def ingest_leftovers(holder: Attempt) -> None:
     # Whatever an attempt wrote after its successor had started is about steps that were done again.
     last_to_start = attempts.exclude(setup=[]).last()
     for earlier in attempts.filter(number__gte=last_to_start.number if last_to_start else 0):
-        Ingest(holder, earlier).catch_up(last=True)
+        ingest, is_read = Ingest(holder, earlier), False
+        while not is_read:  # In parts, or a long backlog would outlast the lease, and count as another interruption.
+            is_read = ingest.catch_up(_SECONDS_A_PART, last=True)
+            renew_lease(holder)
 
 
 def _before_the_next_pruning(run: Run) -> None:

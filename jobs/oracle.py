@@ -4,6 +4,7 @@ import gzip
 import json
 from statistics import fmean
 
+from webapp import artefacts
 from webapp.actions.alerts import check_audit
 from webapp.actions.labels import record_label
 from webapp.models import Queue, Run, Split
@@ -29,6 +30,6 @@ def label_open_items(queue: Queue) -> None:
 def true_accuracy(run: Run, step: int) -> float:
     """Of the greedy answers to every held-out example. None of these verdicts is stored, or reaches the reward."""
     examples = run.examples(Split.HELD_OUT)
-    with gzip.open(run.folder.trace_path(step, held_out=True), "rt", encoding="utf-8") as trace:
+    with gzip.open(artefacts.fetch(run.folder.trace_path(step, held_out=True)), "rt", encoding="utf-8") as trace:
         groups = [json.loads(line) for line in trace]
     return fmean(is_correct(examples[group["example_index"]], group["rollouts"][0]["text"]) for group in groups)

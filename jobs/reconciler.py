@@ -11,6 +11,7 @@ from webapp.actions.attempts import expire_leases, lapsed_attempts
 from webapp.actions.errands import tidy_errands
 from webapp.actions.followers import expire_followers, lapsed_followers
 from webapp.actions.notifications import wake_workers
+from webapp.actions.purges import resume_purges
 from webapp.actions.workers import forget_silent_workers
 from webapp.celery import RUN_ERRANDS
 from webapp.models import Errand, ErrandState, Pipeline
@@ -30,6 +31,7 @@ def reconcile() -> None:
     expire_followers()
     forget_silent_workers()
     tidy_errands()
+    resume_purges()
     advance_pipelines()
     if Errand.objects.filter(state=ErrandState.QUEUED).exists():
         wake_workers(RUN_ERRANDS)

@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from jobs.devices import Device
 from jobs.exits import MemoryKills, describe_exit
@@ -14,9 +14,12 @@ from jobs.guarded import GuardedProcess
 from jobs.ingest import Ingest, Listener, ingest_leftovers
 from jobs.leading import Followers
 from jobs.mirroring import Mirror
+from jobs.outages import OUTAGES, patiently
 from jobs.shares import Share
+from jobs.storing.courier import Courier
 from jobs.switching import Switchboard
 from webapp.actions.attempts import LeaseLost, end_attempt, renew_lease
+from webapp.artefacts.named_models import spec_here
 from webapp.models import Attempt, Outcome, Run, RunState, Split
 from webapp.queries.endpoints import ready_to_run
 from webapp.queries.probes import Probe
@@ -24,6 +27,7 @@ from workers.commands import Stop
 from workers.events import Event, Finished, Started, StepDone
 from workers.failure import out_of_memory
 from workers.folder import Job
+from workers.full_disk import disk_is_full, has_no_room, says_disk_is_full
 from workers.memory_limits import shrink_after_kill
 
 logger = logging.getLogger(__name__)
@@ -51,8 +55,10 @@ class Supervisor:
         self._folder = attempt.run.folder
         self._switchboard = Switchboard(attempt)
         self._mirror = Mirror(attempt)
+        self._courier = Courier(attempt, shutting_down)
         held = Run.objects.filter(pk=attempt.run_id, attempt_number=attempt.number)
-        self._news = Probe(held.filter(state=RunState.RUNNING, pausing_for=""), attempt.run.pending_switches())
+        to_pass_on = attempt.run.pending_switches(), attempt.run.additions.filter(unsent=True)
+        self._news = Probe(held.filter(state=RunState.RUNNING, pausing_for=""), *to_pass_on)
         self._renew_at = 0.0
         self._started = False
         self._finished: Finished | None = None
@@ -65,17 +71,17 @@ class Supervisor:
     def supervise(self) -> None:
         try:
             try:
-                ending = self._run_engine()
+                ending = self._courier.around(self._run_engine)
             except LeaseLost:
                 raise
             except Exception as error:
                 logger.exception("Could not supervise: %s", self._attempt)
-                reason = f"The worker could not carry on with the run: {error}"
-                ending = Outcome.FAILED, reason, "The worker's output has the details. Mend the cause, then resume."
+                ending = _ending_after(error)
             outcome, reason, advice = ending
             self._mirror.finish(outcome, partial(renew_lease, self._attempt), self._shutting_down.is_set)
             paused = outcome == Outcome.STOPPED and self._pausing
-            end_attempt(self._attempt, Outcome.PAUSED if paused else outcome, reason, advice, remedy=self._remedy)
+            end = partial(end_attempt, self._attempt, Outcome.PAUSED if paused else outcome, reason, advice)
+            patiently(partial(end, remedy=self._remedy), self._shutting_down)
         except LeaseLost:
             logger.warning("%s lost its lease, and was ended.", self._attempt)
         finally:
@@ -103,6 +109,8 @@ class Supervisor:
         if self._told_to_stop:
             late = "It did not save a checkpoint in time, so the steps after the last one will be done again."
             return Outcome.STOPPED, late if self._started else "", ""
+        if has_no_room(self._folder.path):  # The engine could not even write that down.
+            return Outcome.FAILED, disk_is_full().reason, disk_is_full().advice
         spec, failure = self._attempt.run.spec, out_of_memory()
         if self._followers.ran_out_of_memory or kills.explain(status, under_torchrun=self._share.node is not None):
             if self._started:  # No smaller batch helps a model to load.
@@ -118,7 +126,7 @@ class Supervisor:
         dataset = run.dataset_version
         held_out = dataset.path(Split.HELD_OUT) if dataset.held_out_count else None
         self._folder.attempt_path(self._attempt.number).mkdir(parents=True, exist_ok=True)
-        job = Job(spec=ready_to_run(run.spec), reward=self._switchboard.prepare())
+        job = Job(spec=spec_here(ready_to_run(run.spec)), reward=self._switchboard.prepare())
         self._folder.prepare(job, dataset.path(Split.TRAIN), held_out)
 
     def _watch(self, engine: GuardedProcess, kills: MemoryKills) -> int:
@@ -139,7 +147,7 @@ class Supervisor:
                     self._heed_followers()
                     if status is None:
                         kills.forget_old()
-            except (OperationalError, InterfaceError) as error:
+            except OUTAGES as error:
                 logger.warning("The database is not answering (%s). Trying again.", error)
                 connection.close()
                 if self._shutting_down.wait(1) and status is not None:
@@ -150,8 +158,8 @@ class Supervisor:
 
     def _heed_the_run(self, engine: GuardedProcess) -> None:
         """Most turns are one light query, since they take their time from training."""
-        goes_on, is_switching = self._news.look()
-        if goes_on and not is_switching and time.monotonic() < self._renew_at:
+        goes_on, *to_pass_on = self._news.look()
+        if goes_on and not any(to_pass_on) and time.monotonic() < self._renew_at:
             return
         state = renew_lease(self._attempt)
         if engine.poll() is None:
@@ -187,5 +195,15 @@ class Supervisor:
                 self._finished = event
                 self._kill_at = min(self._kill_at, time.monotonic() + _EXIT_SECONDS)
         self._mirror.hear(event)
+        self._courier.hear(event)
         if self._listener:
             self._listener(event)
+
+
+def _ending_after(error: Exception) -> tuple[Outcome, str, str]:
+    if says_disk_is_full(error):
+        return Outcome.FAILED, disk_is_full().reason, disk_is_full().advice
+    if isinstance(error, OUTAGES):
+        return Outcome.INTERRUPTED, "Its worker lost the database.", "Check the database, then resume."
+    reason = f"The worker could not carry on with the run: {error}"
+    return Outcome.FAILED, reason, "The worker's output has the details. Mend the cause, then resume."

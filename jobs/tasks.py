@@ -11,7 +11,9 @@ from jobs.dispatch import Dispatcher
 from jobs.duty import Duty
 from jobs.errands import run_errands
 from jobs.reconciler import reconcile_until
+from jobs.retention import apply_retention_until
 from jobs.summaries import store_summaries_until
+from webapp.artefacts.removal import sweep_until
 from webapp.celery import RUN_ERRANDS, TRAIN_QUEUED_RUNS, app
 
 # The worker's pool is threads, so its tasks can see this and save their work before it exits.
@@ -42,9 +44,11 @@ def _start_watchers(**_: Any) -> None:
     _serving.start()
     for name, watch in (
         ("reconciler", reconcile_until),
+        ("artefacts", sweep_until),
         ("summaries", store_summaries_until),
         ("audits", check_audits_until),
         ("announcements", announce_until),
+        ("retention", apply_retention_until),
     ):
         threading.Thread(target=watch, args=[_shutting_down], name=name, daemon=True).start()
 

@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
@@ -16,6 +17,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
 
 from rewards.refusals import Refusal
+from workers.homes import counterparts
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -23,6 +25,7 @@ _COMPRESSIBLE = {".json", ".jsonl", ".log", ".sqlite3", ".csv"}
 _CHUNK = 2**20
 # Settings name checkpoints and models by their whole paths. What people and models wrote is never altered.
 _SETTINGS_FILE = re.compile(r"runs/\w+/(spec\.json|rewards/\d+\.json|.*/(gradeloop|adapter_config)\.json)")
+_ABSOLUTE_PATH = re.compile(rb'(?<!\\)"/(?:[^"\\\n]|\\u(?!0000)[0-9a-f]{4}){1,1000}"')
 _SETTINGS_TABLES = {
     f"webapp_{name}"
     for name in (
@@ -52,6 +55,7 @@ class Manifest(BaseModel):
     version: str
     created_at: datetime
     home: str
+    has_many_homes: bool = False  # With a store, settings may name a model by its path on any host.
     migrations: list[tuple[str, str]]
     tables: dict[str, StoredTable] = {}
     files: list[HomePath] = []
@@ -157,7 +161,19 @@ class Reader:
         new = json.dumps(f"{self.home}/")[:-1].encode()
         olds = (json.dumps(f"{self.manifest.home}/", ensure_ascii=escaped)[:-1].encode() for escaped in (True, False))
         pattern = rb"(?<!\\)(?:%s)" % b"|".join(map(re.escape, olds))
-        return encoded if self.home == self.manifest.home else re.sub(pattern, lambda _: new, encoded)
+        moved = encoded if self.home == self.manifest.home else re.sub(pattern, lambda _: new, encoded)
+        return _ABSOLUTE_PATH.sub(self._in_this_home, moved) if self.manifest.has_many_homes else moved
+
+    def _in_this_home(self, string: re.Match[bytes]) -> bytes:
+        home = Path(self.home)
+        for path in counterparts(json.loads(string[0]), home):
+            if path.relative_to(home) in self._folders:
+                return json.dumps(str(path)).encode()
+        return string[0]
+
+    @cached_property
+    def _folders(self) -> set[Path]:
+        return {Path(name).parent for name in (*self.manifest.files, *self.manifest.hard_links)}
 
     def _entry(self, name: str) -> ZipInfo:
         return self._archive.getinfo(_file_member(self.manifest.hard_links.get(name, name)))

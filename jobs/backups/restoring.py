@@ -13,6 +13,7 @@ from rewards.judges.cache import JUDGE_CACHE
 from rewards.refusals import Refusal
 from webapp.actions.restoring import load_table, make_room, rebuild_schema, refuse_used_database
 from webapp.queries.tables import unknown_among
+from workers.durable import flush_in_place
 from workers.folder import link_or_copy
 
 # The home made one for itself when the settings were read.
@@ -30,6 +31,10 @@ def restore_backup(backup: Reader, say: Callable[[str], None]) -> None:
         missing = _missing_files(backup, home)
         say(f"Writing {len(missing):,} files")
         _write_files(backup, missing, home, working)
+        # Or a power cut could leave rows whose files are empty. Those of an interrupted restore may be unflushed too.
+        flush_in_place(
+            home, [home / name for name in (*manifest.files, *manifest.hard_links, *manifest.symbolic_links)]
+        )
         say("Filling the database")
         _fill_database(backup)
 

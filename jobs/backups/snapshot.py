@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rewards.judges.cache import JUDGE_CACHE
 from rewards.refusals import Refusal
+from webapp.artefacts.cache import TRANSIT
 from workers.folder import RunFolder
 
 WORKING_FOLDER = ".backup"
@@ -23,6 +24,8 @@ _LEFT_OUT = (
     f"{JUDGE_CACHE}*",
     "*.lock",
     "broker",
+    TRANSIT,
+    "removals-seen.*",
     "lost+found",
     "runs/*/*.lock",
     "runs/*/discarded",
@@ -61,7 +64,7 @@ def working_folder(home: Path) -> Iterator[Path]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Refusal(f"Another backup or restore of {home} is under way.") from None
+            raise Refusal(f"Another backup or restore of {home} is under way, or a purge.") from None
         shutil.rmtree(folder, ignore_errors=True)
         try:
             yield folder
@@ -89,7 +92,7 @@ def files_in(home: Path, folder: Path) -> Iterator[Path]:
 def take_snapshot(home: Path, folder: Path, attempts: dict[uuid.UUID, int]) -> Snapshot:
     """`attempts` is each run's last, by the database as it was frozen just before."""
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+    folder.mkdir(parents=True)
     snapshot = Snapshot(folder)
     runs = {home / "runs" / key.hex: attempt for key, attempt in attempts.items()}
     for path, attempt in runs.items():

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from jobs.backups.archive import Manifest, StoredTable, Writer
 from jobs.backups.snapshot import TRIES, MovedOn, Snapshot, add_judge_cache, take_snapshot, working_folder
+from jobs.backups.stored import INDEX_TABLES, StoredFiles
 from rewards.refusals import Refusal
 from webapp.queries.tables import (
     applied_migrations,
@@ -33,16 +34,23 @@ def take_backup(target: Path, say: Callable[[str], None]) -> Manifest:
     if "webapp_run" not in tables:
         raise Refusal("There is nothing to back up. Set GRADELOOP_HOME and DATABASE_URL as they are for the server.")
     manifest = Manifest(version=version("gradeloop"), created_at=timezone.now(), home=str(home), migrations=migrations)
+    manifest.has_many_homes = bool(settings.ENV.artefact_url)
     with working_folder(home) as working, _new_zip(target) as archive:
         writer = Writer(archive, manifest)
-        for _ in range(TRIES):
+        stored = StoredFiles(tables, working / "stored")
+        stored.gather()
+        for tried in range(1, TRIES + 1):
             with suppress(MovedOn), frozen_database():
                 attempts = dict(tables["webapp_run"]._base_manager.values_list("key", "attempt_number"))
-                snapshot = take_snapshot(home, working, attempts)
+                stored.gather()
+                in_store = stored.runs()
+                in_home = {key: attempt for key, attempt in attempts.items() if key not in in_store}
+                snapshot = take_snapshot(home, working / "held", in_home)
+                stored.add_to(snapshot, is_last_try=tried == TRIES)
                 say("Writing the database")
                 for name, model in tables.items():
                     table = StoredTable(columns=columns_of(model), outgrown=outgrown_columns(model))
-                    writer.add_table(name, table, rows_of(model))
+                    writer.add_table(name, table, () if name in INDEX_TABLES else rows_of(model))
                 break
         else:
             raise Refusal("Runs kept starting or saving checkpoints while their files were listed. Try again.")

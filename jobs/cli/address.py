@@ -31,7 +31,7 @@ def host_names(host: str) -> list[str]:
 
 def site_url(host: str, port: int) -> str:
     name = "127.0.0.1" if host in _EVERY_INTERFACE else _in_url(host)
-    return settings.ENV.public_url.rstrip("/") or f"http://{name}:{port}"
+    return settings.ENV.site or f"http://{name}:{port}"
 
 
 def _in_url(host: str) -> str:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from django.db import connection
@@ -11,6 +12,7 @@ from jobs.announcing import announcing
 from jobs.cli.gap_news import GapNews
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say
+from jobs.outages import OUTAGES, patiently
 from jobs.standing_in import train_when_placed
 from webapp.actions.attempts import expire_leases
 from webapp.actions.runs import stop_run
@@ -33,15 +35,27 @@ def train_in_foreground(run: Run, interrupts: Interrupts) -> None:
 
 @announcing()
 def until_interrupted(work: Callable[[], None], stop: Callable[[], None], interrupts: Interrupts) -> None:
-    worker = threading.Thread(target=work, daemon=True)
-    worker.start()
+    """Each is called again if the database goes away meanwhile."""
+    worker = _in_thread(work)
     stopping = False
     while worker.is_alive() and interrupts.count < 2:
         if interrupts.count and not stopping:
             say("\nStopping, with a checkpoint. Ctrl-C again quits at once.")
-            stop()
+            _in_thread(stop)
             stopping = True
         worker.join(_POLL_SECONDS)
+    if not connection.in_atomic_block:
+        connection.close_if_unusable_or_obsolete()  # PostgreSQL may have restarted since this thread used it.
+
+
+def _in_thread(work: Callable[[], None]) -> threading.Thread:
+    def perform() -> None:
+        patiently(work)
+        connection.close()
+
+    thread = threading.Thread(target=perform, daemon=True)
+    thread.start()
+    return thread
 
 
 def _work_until_ended(run_id: int) -> None:
@@ -59,7 +73,6 @@ def _work_until_ended(run_id: int) -> None:
         if not _is_at_rest(run) and waiting != said:
             say(said := waiting)
         time.sleep(0 if trained else _POLL_SECONDS)
-    connection.close()
 
 
 def _is_at_rest(run: Run) -> bool:
@@ -81,6 +94,10 @@ class Reporter:
         if isinstance(event, Notice):
             self._notices.add(event.text)
         _report(self._steps, event)
+        with suppress(*OUTAGES):  # The supervisor has the next events to hear, and alerts keep until the next step.
+            self._look_up(event)
+
+    def _look_up(self, event: Event) -> None:
         if isinstance(event, Switched):
             version = self._run.switches.get(pk=event.switch).reward_version
             made = f"was not made. {event.refusal}" if event.refusal else f"holds from step {event.from_step}."

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from jobs.cli import agreement, audit, demo
 from jobs.cli.reading_options import add_reading_arguments
+from rewards.log_lines import printable
 from rewards.refusals import Refusal
 
 
@@ -25,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
         # Imported only now: most commands need Django or Celery, and some must work with neither set up.
         return importlib.import_module(f"jobs.cli.{arguments.module}").run(arguments)
     except Refusal as refusal:
-        print(f"gradeloop: {refusal.message}", file=sys.stderr)
+        print(f"gradeloop: {printable(refusal.message)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -69,6 +70,8 @@ def _parser() -> _Parser:
     restore = _command(commands, "restore", "restore", "fill an empty installation from a backup, on either stack")
     restore.add_argument("file", type=Path, metavar="FILE")
     restore.add_argument("--check", action="store_true", help="only check that the file is whole")
+
+    _command(commands, "store", "store", "send what this home has, and the artefact store lacks, to the store")
 
     link = _command(commands, "sign-in-link", "sign_in_link", "print a one-time sign-in link for someone")
     link.add_argument("username", nargs="?", help="default: the first admin")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jobs.cli import train
+from rewards.judges.spec import Judge
 from rewards.refusals import Refusal
 from workers.catalogue import Entry, entry
 from workers.run_file import RunFile, RunInputs
@@ -56,15 +57,24 @@ def _train(method: Entry, arguments: argparse.Namespace, compared: dict[str, str
         if reward:
             Path(folder, f"{method.id}.toml").write_text(reward.to_toml(), "utf-8")
         run_file = Path(folder, "RUN.toml")
-        run_file.write_text(_example_file(method, arguments.model, compared).to_toml(), "utf-8")
+        run_file.write_text(_example_file(method, arguments.model, compared, arguments.judge_model).to_toml(), "utf-8")
         return train.run(argparse.Namespace(run_file=run_file, scripted_oracle=bool(method.template and reward)))
 
 
-def _example_file(method: Entry, model: str | None, compared: dict[str, str]) -> RunFile | PipelineFile:
+def _example_file(
+    method: Entry, model: str | None, compared: dict[str, str], judge_model: str | None = None
+) -> RunFile | PipelineFile:
     """Another model takes the starter's place wherever that is named, as a teacher too."""
 
     def chosen(name: str) -> str:
         return _name_or_folder(model) if model and name == STARTER_MODEL else name
+
+    def judged(judge: Judge) -> Judge:
+        return (
+            judge.model_copy(update={"model": _name_or_folder(judge_model)})
+            if judge_model and judge.is_local
+            else judge
+        )
 
     inputs = PipelineInputs(
         name=f"Example: {method.title}",
@@ -73,8 +83,8 @@ def _example_file(method: Entry, model: str | None, compared: dict[str, str]) ->
         reward=method.reward and f"{method.id}.toml",
     )
     if method.template:
-        return PipelineFile(inputs, method.example_pipeline().with_models(chosen))
-    spec = method.example_run().with_models(chosen)
+        return PipelineFile(inputs, method.example_pipeline().with_models(chosen).with_judges(judged))
+    spec = method.example_run().with_models(chosen).with_judges(judged)
     spec = spec.model_copy(update={"objective": spec.objective.model_copy(update=compared)})
     return RunFile(RunInputs.model_validate(inputs.model_dump()), spec)
 

@@ -18,7 +18,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _restore(backup: Reader, name: str) -> None:
     load_settings()
     from jobs.backups.restoring import restore_backup
+    from jobs.storing.adopting import store_home
     from webapp.actions.changes import record_change
+    from webapp.artefacts import StoreError, has_store
 
     with turn_to_migrate():
         try:
@@ -28,3 +30,11 @@ def _restore(backup: Reader, name: str) -> None:
             raise Refusal(f"The backup could not be restored: {cause}. Mend that, and restore it again.") from None
         migrate()
         record_change(None, "Restored a backup", name)
+    if has_store():
+        try:
+            store_home(say)
+        except StoreError as error:
+            advice = "Mend that, then run `gradeloop store` before any worker starts."
+            raise Refusal(
+                f"The backup is restored to the home, but not to the store. {error.message} {advice}"
+            ) from None

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 from jobs.cli.completions import COMPLETION, Row, require_columns, rows_in
@@ -18,7 +18,7 @@ from rewards.judges.addresses import addressed
 from rewards.judges.ledger import Ledger
 from rewards.readiness import require_ready
 from rewards.reward_files import read_reward
-from rewards.scoring import score_groups
+from rewards.scoring import score_term
 from rewards.spec import RewardSpec
 from rewards.types import CompletionGroup, RewardResult, Score
 from webapp.importers.opening import Reading
@@ -73,7 +73,10 @@ def _question(row: Row) -> object:
 
 def _results(reward: RewardSpec, batch: list[Row | str], context: StepContext) -> Iterator[RewardResult]:
     rows = [row for row in batch if isinstance(row, Row)]
-    by_term = {term.name: _scores(term, rows, context) for term in reward.terms}
+    scored: dict[str, list[Score]] = {}
+    for term in reward.terms:
+        scored[term.name] = _scores(term, rows, scored, context)
+    by_term = {name: iter(scores) for name, scores in scored.items()}
     combine = combiner(reward)
     for row in batch:
         if isinstance(row, Row):
@@ -82,7 +85,7 @@ def _results(reward: RewardSpec, batch: list[Row | str], context: StepContext) -
             yield RewardResult(None, dict.fromkeys(by_term, Score.unscored(row)), row)
 
 
-def _scores(term: Component, rows: list[Row], context: StepContext) -> Iterator[Score]:
+def _scores(term: Component, rows: list[Row], earlier: dict[str, list[Score]], context: StepContext) -> list[Score]:
     """Rows that answer one question may differ in other columns, such as an id. A comparison between them must
     overlook those, while any other term must see each row's own.
     """
@@ -95,10 +98,16 @@ def _scores(term: Component, rows: list[Row], context: StepContext) -> Iterator[
             return row.example
         return _question(row), {name: cell for name, cell in row.example.fields.items() if name.lower() != COMPLETION}
 
-    runs = (list(run) for _, run in groupby(rows, shared))
-    groups = [CompletionGroup(run[0].example, [row.completion for row in run]) for run in runs]
-    alone = RewardSpec.model_construct(combine="sum", terms=(term,))
-    return (result.terms[term.name] for group in score_groups(alone, groups, context) for result in group)
+    read = {name: iter(earlier[name]) for name in term.reads()}
+    groups = [
+        CompletionGroup(
+            run[0].example,
+            [row.completion for row in run],
+            {name: list(islice(scores, len(run))) for name, scores in read.items()},
+        )
+        for run in (list(run) for _, run in groupby(rows, shared))
+    ]
+    return [score for group in score_term(term, groups, context) for score in group]
 
 
 def _line(result: RewardResult, *, explain: bool) -> dict[str, Any]:

@@ -12,12 +12,14 @@ from django.core.management import call_command
 from django.db import OperationalError, connection
 from pydantic import ValidationError
 
+from rewards.log_lines import printable
 from rewards.refusals import Refusal
 from webapp.env import Environment
 
 _EXAMPLES = {
     "DATABASE_URL": "postgresql://user:password@host/gradeloop",
     "BROKER_URL": "redis://host:6379/0",
+    "GRADELOOP_ARTEFACT_URL": "s3://bucket/prefix, with the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
     "GRADELOOP_PUBLIC_URL": "https://gradeloop.example.org",
     "GRADELOOP_WORKER_ADDRESS": "10.0.0.5 or gpu-1.example.org, with no port",
     "GRADELOOP_WEBHOOK_URL": "https://hooks.slack.com/services/T000/B000/XXXX",
@@ -67,7 +69,7 @@ def using_database() -> Iterator[None]:
 
 def say(message: str) -> None:
     with contextlib.suppress(OSError):  # A closed terminal must not cut a tidy shutdown short.
-        print(message, file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def _check_environment() -> None:

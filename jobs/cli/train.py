@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 
 from jobs.cli.interrupts import Interrupts
-from jobs.cli.startup import say, set_up
+from jobs.cli.startup import say, set_up, using_database
+from jobs.idle_transactions import end_idle_transactions
 from rewards.refusals import Refusal
 from rewards.settings_files import parse_toml, read_toml
 from workers.staging.file import is_pipeline
@@ -13,6 +14,12 @@ from workers.staging.file import is_pipeline
 
 def run(arguments: argparse.Namespace) -> int:
     set_up()
+    end_idle_transactions()
+    with using_database():
+        return _train(arguments)
+
+
+def _train(arguments: argparse.Namespace) -> int:
     scripted_oracle = getattr(arguments, "scripted_oracle", False)
     priority = getattr(arguments, "priority", 0)
     if is_pipeline(parse_toml(read_toml(arguments.run_file), arguments.run_file.name)):
@@ -65,5 +72,7 @@ def _train_run(path: Path, priority: int = 0) -> int:
     if evaluation:
         say(f"To read the answers, start `gradeloop up` and open evaluation {evaluation.pk}.")
     elif launched.objective.trains:
-        say(f"The trained weights are in {launched.folder.output_path()}")
+        from webapp.artefacts.named_models import fetch_model
+
+        say(f"The trained weights are in {fetch_model(str(launched.folder.output_path()))}")
     return 0

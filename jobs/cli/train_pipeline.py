@@ -4,8 +4,6 @@ import json
 from functools import partial
 from pathlib import Path
 
-from django.db import connection
-
 from jobs.cli.foreground import Reporter, until_interrupted
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.startup import say
@@ -62,7 +60,6 @@ def train_pipeline(path: Path, *, scripted_oracle: bool) -> int:
 def _work(pipeline_id: int, oracle: ScriptedOracle | None) -> None:
     pipeline = Pipeline.objects.get(pk=pipeline_id)
     work_until_at_rest(pipeline, oracle, Reporter, _StageReporter(pipeline), say)
-    connection.close()
 
 
 class _StageReporter:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 
 from jobs.cli.address import listen, site_url
+from jobs.cli.frozen_writer import FrozenWriter
 from jobs.cli.interrupts import Interrupts
 from jobs.cli.service_log import log_stream, logs_json, with_service_log
 from jobs.cli.sign_in_link import sign_in_url
@@ -30,8 +31,12 @@ class _Service:
     def _start(self) -> None:
         self.process = GuardedProcess(self._command, stdout=log_stream(), stderr=log_stream())
         self._started = time.monotonic()
+        self._frozen = FrozenWriter(self.process)
 
     def keep_alive(self) -> None:
+        if self._frozen.is_in_the_way():
+            say(f"The {self._name} is frozen, and nothing can be saved meanwhile. Ending it.")
+            self.process.kill()
         status = self.process.poll()
         if status is None:
             return

@@ -1,6 +1,7 @@
 import argparse
 import gc
 import socket
+import threading
 
 import uvicorn
 from django.conf import settings
@@ -16,7 +17,10 @@ from webapp.pooled import share_connections
 @with_service_log
 def run(arguments: argparse.Namespace) -> int:
     set_up()
+    from webapp.artefacts.removal import sweep_until
+
     share_connections()
+    threading.Thread(target=sweep_until, args=[threading.Event()], name="artefacts", daemon=True).start()
     settings.ALLOWED_HOSTS += host_names(arguments.host)
     # No access log: it would hold the tokens of sign-in links and invitations.
     config = uvicorn.Config(

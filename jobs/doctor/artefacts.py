@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jobs.doctor.findings import Finding
+from webapp import artefacts
 from webapp.models import Checkpoint, DatasetVersion, RunState, Split
 from webapp.text import counted
 
@@ -18,15 +19,17 @@ def check_artefacts() -> Iterator[Finding]:
     lost += [
         f"the checkpoint at step {each.step} of run {each.run_id}"
         for each in checkpoints
-        if not each.run.folder.checkpoint_path(each.step).is_dir()
+        if not artefacts.exists(each.run.folder.checkpoint_path(each.step))
     ]
+    place = "store" if artefacts.has_store() else "home"
     if lost:
         named = ", ".join(lost[:_NAMED]) + (f", and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else "")
-        yield Finding("fault", f"The home lacks {named}. Check GRADELOOP_HOME, or restore a backup.")
+        advice = "Run `gradeloop store` where the home has them" if place == "store" else "Check GRADELOOP_HOME"
+        yield Finding("fault", f"The {place} lacks {named}. {advice}, or restore a backup.")
     else:
         found = f"{counted(len(versions), 'dataset version')} and {counted(len(checkpoints), 'checkpoint')}"
-        yield Finding("ok", f"{found} are in the home.")
+        yield Finding("ok", f"{found} are in the {place}.")
 
 
 def _has_files(version: DatasetVersion) -> bool:
-    return all(version.path(split).is_file() for split in Split if version.count_in(split))
+    return all(artefacts.exists(version.folder / f"{split}.jsonl") for split in Split if version.count_in(split))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db import DatabaseError
 
-from jobs.doctor import artefacts, host, services
+from jobs.doctor import artefacts, host, services, store
 from jobs.doctor.findings import Finding
 from rewards.redaction import redact
 from rewards.refusals import Refusal, suggestion
@@ -32,10 +32,12 @@ CHECKS = {
     "home": Check(host.check_home),
     "database": Check(services.check_database),
     "broker": Check(services.check_broker),
+    "store": Check(store.check_store, reads_tables=True),
     "artefacts": Check(artefacts.check_artefacts, reads_tables=True),
     "workers": Check(services.check_workers, reads_tables=True),
     "training": Check(host.check_training),
     "sandbox": Check(host.check_sandbox),
+    "languages": Check(host.check_languages),
     "heartbeat": Check(services.check_heartbeat, reads_tables=True, only_if_named=True),
 }
 

@@ -10,6 +10,8 @@ from django.conf import settings
 
 from jobs.devices import local_devices
 from jobs.doctor.findings import Finding
+from rewards.programs.languages import LANGUAGES
+from rewards.programs.toolchains import require_toolchain
 from rewards.refusals import Refusal
 from rewards.sandbox.self_test import OPT_IN, isolation_in_use
 from webapp.monitoring.readiness import try_writing
@@ -84,3 +86,19 @@ def check_sandbox() -> Iterator[Finding]:
         yield Finding("ok", f"Code runs under {isolation.description}.")
     else:
         yield Finding("warning", f"No sandbox works, and {OPT_IN} lets code run with this account's full access.")
+
+
+def check_languages() -> Iterator[Finding]:
+    try:
+        isolation_in_use()
+    except Refusal:
+        yield Finding("skipped", "It needs a sandbox.")
+        return
+    working = []
+    for language in LANGUAGES.values():
+        try:
+            require_toolchain(language)
+            working.append(language.title)
+        except Refusal as refusal:
+            yield Finding("warning", refusal.message)
+    yield Finding("ok", f"Code tests can run {', '.join(working)}.")

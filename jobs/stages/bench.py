@@ -12,6 +12,7 @@ from jobs.stages.inputs import Inputs, SourceRows
 from jobs.stages.scoring import score_by
 from rewards.refusals import Refusal
 from rewards.types import Example
+from webapp import artefacts
 from webapp.actions.datasets import store_examples
 from webapp.actions.stage_work import open_stage_queue, start_stage_run, wait_for_experts
 from webapp.models import DatasetVersion, Errand, Queue, RewardVersion, Run, Split, Stage
@@ -59,6 +60,7 @@ class WorkerBench:
         size = max(_BATCHES_A_STEP * base.sampling_batch // sampling.samples, 1)
         spec = self._frozen(sampling, prompts_per_step=size, max_new_tokens=max_new_tokens or base.max_new_tokens)
         run = self._run_on(prompts, spec, self.inputs.reward() if scored else None)
+        artefacts.fetch(run.folder.trace_path(1).parent)
         groups: list[list[Sampled]] = [[] for _ in prompts]
         for step in range(1, run.spec.steps + 1):
             for group in read_trace(run.folder.trace_path(step)):
@@ -73,6 +75,7 @@ class WorkerBench:
             return []
         spec = self._frozen(embedding, prompts_per_step=_EMBEDDED_A_STEP, model=self.inputs.model(model or None))
         run = self._run_on(examples, spec, None)
+        artefacts.fetch(run.folder.vectors_path(1).parent)
         return list(np.concatenate([np.load(run.folder.vectors_path(at + 1)) for at in range(run.spec.steps)]))
 
     def train(self) -> None:

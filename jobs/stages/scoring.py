@@ -4,6 +4,7 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
+from webapp import artefacts
 from webapp.models import Run, Split
 from workers.records import read_trace
 
@@ -20,7 +21,7 @@ def score_by(run: Run, column: str) -> dict[str, float]:
     """The mean reward for each value of a column, the commonest value first."""
     examples = run.examples(Split.HELD_OUT)
     rewards = defaultdict(list)
-    for group in read_trace(run.folder.trace_path(0, held_out=True)):
+    for group in read_trace(artefacts.fetch(run.folder.trace_path(0, held_out=True))):
         if (reward := group["rollouts"][0]["reward"]) is not None:
             rewards[examples[group["example_index"]].column(column) or ""].append(reward)
     return {value: fmean(rewards[value]) for value in sorted(rewards, key=lambda value: -len(rewards[value]))}

@@ -1,0 +1,1 @@
+"""Carries runs between a worker's own home and the artefact store."""
