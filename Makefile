@@ -8,7 +8,7 @@ JOBS ?= 2
 PYTEST = $(VENV)/bin/pytest --numprocesses $(JOBS) --dist worksteal
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: up demo install test test-full test-vllm lint
+.PHONY: up demo install test test-full test-vllm lint docs
 
 # For example: make up ARGS="--port 8080"
 up: install
@@ -33,6 +33,9 @@ lint: install
 	$(VENV)/bin/ruff format --check .
 	GRADELOOP_HOME=$(VENV)/lint-home $(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+docs: install
+	$(VENV)/bin/python -m workers.catalogue.reference docs
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gradeloop needs Python 3.11. Set PYTHON to one.")'

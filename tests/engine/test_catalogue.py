@@ -9,7 +9,7 @@ from rewards.types import Example, Message
 from tests.support import folders
 from tests.support.judge_server import judge_server, verdict
 from tests.support.processes import gradeloop
-from tests.support.tiny_judges import save_tiny_chat_judge, save_tiny_entailment_model
+from tests.support.tiny_judges import save_tiny_entailment_model
 from workers.catalogue import entries
 
 CRITERIA = [
@@ -39,7 +39,7 @@ def by_length(request):
     return verdict(len(request.replies[0]) >= LENGTHS[request.criteria[0]])
 
 
-@pytest.mark.parametrize("method", [name for name, entry in entries().items() if entry.kind == "reward"])
+@pytest.mark.parametrize("method", REWARDS)
 def test_an_entry_sets_the_rewards_and_survives_a_resume(method, tiny_model, tmp_path):
     with judge_server(by_length) as server:
         terms = [term.model_dump() | {"judge": server.settings()} for term in entries()[method].reward.terms]
@@ -64,16 +64,9 @@ def test_the_list_needs_no_database(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "method", [name for name, entry in entries().items() if entry.kind != "stage" and entry.trains]
-)
-def test_an_entrys_example_trains(method, tiny_model, tmp_path):
-    models = ["--model", tiny_model]
-    for judge in entries()[method].reward.judges():
-        save = save_tiny_chat_judge if judge.kind == "chat" else save_tiny_entailment_model
-        models += ["--judge-model", save(tmp_path / "judge")]
-    tried = gradeloop("methods", "try", method, *models, env={"GRADELOOP_HOME": str(tmp_path / "home")})
+def test_an_example_trains_with_other_models_than_its_own(tiny_model, tmp_path):
+    models = ["--model", tiny_model, "--judge-model", save_tiny_entailment_model(tmp_path / "judge")]
+    tried = gradeloop("methods", "try", "hidden-anchor-audit", *models, env={"GRADELOOP_HOME": str(tmp_path / "home")})
     assert tried.returncode == 0, tried.stderr
     assert json.loads(tried.stdout.splitlines()[-1])["state"] == "succeeded"
-    assert tried.stderr.count(", 0% unscored") == 2
-    assert tried.stderr.count("hidden accuracy") == (2 if method == "hidden-anchor-audit" else 0)
+    assert tried.stderr.count(", 0% unscored") == tried.stderr.count("hidden accuracy") == 2

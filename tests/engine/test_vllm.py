@@ -60,6 +60,12 @@ def test_a_server_follows_the_trained_weights_and_its_death_is_explained(tiny_mo
     assert (result["left"], result["listening"]) == (0, ["127.0.0.1"])
 
 
+@pytest.mark.parametrize("sampler_devices", [0, 1])
+def test_it_reports_the_likeliest_tokens_for_a_loss_that_needs_them(tiny_model, tmp_path, sampler_devices):
+    result = probe(tiny_model, tmp_path, recipe="predictive-mask", temperature=0.7, sampler_devices=sampler_devices)
+    assert max(result["likeliest_gap"], result["named_gap"], *result["sampler_gaps"]) < 0.04
+
+
 def test_a_resumed_run_sleeps_through_every_update_and_wakes_once_for_each(tiny_model, tmp_path):
     probe(tiny_model, tmp_path, steps=2)
     result = probe(tiny_model, tmp_path, steps=4, sleep=True, kl_every=0)
@@ -80,6 +86,13 @@ def test_the_checks_would_notice_a_stale_sampler(tiny_model, tmp_path):
     result = probe(tiny_model, tmp_path, skip_sync=True)
     assert sum(map(eq, result["vllm_greedy"], result["trained_greedy"])) <= 1
     assert min(result["sampler_gaps"][1:]) > 0.3
+
+
+def test_each_of_two_roles_is_sampled_from_its_own_adapter(tiny_model, tmp_path):
+    result = probe(tiny_model, tmp_path, two_roles=True)
+    assert (result["sampler"], len(result["sampler_gaps"])) == ("vLLM", 8)
+    assert max(result["sampler_gaps"]) < 0.03
+    assert result["gap_between_roles"] > 0.3
 
 
 def test_fifty_syncs_in_bfloat16_leave_the_frozen_weights_alone(tiny_model, tmp_path):

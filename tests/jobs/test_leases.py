@@ -103,7 +103,7 @@ def test_interruptions_fail_a_run_only_when_it_makes_no_progress():
     run, states = make_run(), []
     for number in range(5):
         attempt = claimed(run)
-        if number == 2:
+        if number >= 2:  # Each attempt reports the checkpoint that it goes on from.
             report(attempt, CheckpointSaved(step=1, size_bytes=1, kept_steps=[1]))
         lapse()
         states.append(refreshed(run).state)
@@ -167,16 +167,20 @@ def test_a_redone_step_counts_once():
     assert not run.held_out_scores.exists()
 
 
-def test_steps_that_a_dead_worker_never_read_are_recorded_by_the_next():
+def test_steps_that_a_dead_worker_never_read_are_recorded_by_the_next(monkeypatch):
+    monkeypatch.setattr("jobs.ingest._SECONDS_A_PART", 0)
     run = make_run()
     first = claimed(run)
     run.folder.attempt_path(1).mkdir(parents=True)
-    for step in (1, 2):
+    for step in (1, 2, 3):
         run.folder.events(1).append(step_done(step))
     report(first, step_done(1))
     lapse()
-    ingest_leftovers(claimed(run))
-    assert list(run.metrics.values_list("step", flat=True)) == [1, 2]
+    second = claimed(run)
+    Attempt.objects.update(lease_expires_at=timezone.now())  # As if reading them took a whole lease.
+    ingest_leftovers(second)
+    assert list(run.metrics.values_list("step", flat=True)) == [1, 2, 3]
+    assert expire_leases() == 0
 
 
 def test_a_late_event_from_a_replaced_attempt_is_never_recorded():

@@ -1,21 +1,18 @@
-"""A real Celery worker and engine, with faults applied to the real processes."""
+"""A real Celery worker and engine. What becomes of a run when either dies is in tests/faults."""
 
 import resource
-import signal
 
 import pytest
-from django.db import connection, transaction
 
 from tests.support.processes import GRADELOOP, on_test_database, refreshed, wait_for
 from tests.support.records import make_run
 from webapp.actions.notifications import wake_workers
 from webapp.actions.runs import resume_run, stop_run
-from webapp.models import DeviceLease, Outcome, Run, RunState
+from webapp.models import DeviceLease, Outcome, RunState
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 LONG = {"steps": 100_000, "checkpoint_every": 5, "eval_every": 0}
-SHORT_LEASE = {"GRADELOOP_LEASE_SECONDS": "6"}
 
 
 @pytest.fixture
@@ -31,12 +28,6 @@ def reaches(run, state):
 def passes_step(run, step):
     wait_for(lambda: refreshed(run).step > step or run.has_ended)
     assert run.step > step, run.reason
-
-
-def someone_waits_for_a_lock():
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
-        return cursor.fetchone()
 
 
 def outcomes(run):
@@ -75,39 +66,6 @@ def test_a_stopped_run_resumes_from_the_step_it_stopped_at(start_worker, tiny_mo
     passes_step(run, run.step)
     stop_with_every_step_once(run)
     assert not run.groups.filter(superseded=True).exists()
-
-
-@pytest.mark.slow
-def test_a_killed_engine_goes_on_from_its_checkpoint(start_worker, tiny_model):
-    run, worker = make_run(tiny_model, **LONG), start_worker()
-    passes_step(run, 7)
-    worker.find("workers.engine").kill()
-    wait_for(lambda: refreshed(run).attempt_number == 2)
-    passes_step(run, run.step + 2)
-    stop_with_every_step_once(run)
-    assert outcomes(run) == [Outcome.INTERRUPTED, Outcome.STOPPED]
-    assert "SIGKILL" in run.attempts.first().reason
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_another_worker_takes_over_from_one_that_goes_quiet(start_worker, tiny_model, fault):
-    run, first = make_run(tiny_model, **LONG), start_worker(**SHORT_LEASE)
-    passes_step(run, 7)
-    with transaction.atomic():  # Frozen in the middle of a write to SQLite, it would keep everyone else from writing.
-        Run.objects.select_for_update().get(pk=run.pk)
-        if connection.vendor == "postgresql":  # Here it gets the run's lock as it freezes, and must lose it again.
-            wait_for(someone_waits_for_a_lock)
-        first.process.send_signal(fault)
-    wait_for(lambda: not first.find("workers.engine"))
-
-    start_worker()
-    wait_for(lambda: refreshed(run).attempt_number == 2)
-    first.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: run.attempts.last().setup)
-    passes_step(run, refreshed(run).step + 2)
-    stop_with_every_step_once(run)
-    assert outcomes(run) == [Outcome.INTERRUPTED, Outcome.STOPPED]
 
 
 @pytest.mark.slow

@@ -15,8 +15,20 @@ SETTINGS = {
     "judge_score": {"instructions": "Is it clear?"},
     "judge_label": LABELS,
     "pairwise_judge": {},
+    "commit_first": {},
+    "deliberating_judge": {"column": ""},
+    "entailment": {"text": "It is kind."},
+    "tactic_novelty": {"cap": 1},
+    "rated_rubric": {"criteria": ["Helps"]},
+    "written_rubrics": {},
 }
 ASKING = [kind for kind, term in COMPONENTS.classes.items() if term.family == JUDGED and "judge" in term.model_fields]
+
+
+def any_form(request):
+    wanted = request.text.rpartition("\n\n")[2]
+    answers = {"answer": "One", "analysis": "Brief.", "critique": "Thin.", "verdict": "No", "relation": "neither"}
+    return {key: answer for key, answer in answers.items() if f'"{key}"' in wanted} or sensible(request)
 
 
 def term(kind, server, **settings):
@@ -25,7 +37,7 @@ def term(kind, server, **settings):
 
 @pytest.mark.parametrize("kind", ASKING)
 def test_every_judged_term_scores_any_reply_between_0_and_1_and_explains(kind):
-    with judge_server() as server:
+    with judge_server(any_form) as server:
         found = scores(term(kind, server), "", "   \n", "\x00<script>{{ $x \ud83d", "語" * 2000, "<think>Unfinished")
     assert all(0 <= score.value <= 1 and score.explanation for score in found)
 

@@ -47,7 +47,18 @@ def test_a_new_installation_has_no_fault_and_is_left_unmigrated(installation):
         found = read(result.stdout)
         assert result.returncode == 0, result.stdout
         assert found["database"][0].startswith("warning: It is empty.")
-    assert list(found) == ["settings", "home", "database", "broker", "artefacts", "workers", "training", "sandbox"]
+    assert list(found) == [
+        "settings",
+        "home",
+        "database",
+        "broker",
+        "store",
+        "artefacts",
+        "workers",
+        "training",
+        "sandbox",
+        "languages",
+    ]
     assert found["workers"] == ["skipped: It needs a fully migrated database."]
     assert not list(Path(env["GRADELOOP_HOME"]).glob("*.sqlite3"))
     assert gradeloop("doctor", "heartbeat", env=env).returncode == 1
@@ -136,6 +147,14 @@ def test_workers_are_counted_and_only_one_on_this_host_is_a_heartbeat(doctor):
     Worker.objects.filter(name="near").update(silent_from=timezone.now() - timedelta(minutes=1))
     assert doctor("workers")[1][1].startswith("warning: near has been silent since")
     assert doctor("heartbeat")[0] == 1
+
+
+def test_a_missing_toolchain_is_a_warning(doctor, monkeypatch, tmp_path):
+    doctor("sandbox")  # It is chosen while the PATH is whole.
+    monkeypatch.setenv("PATH", str(tmp_path))
+    status, (*missing, working) = doctor("languages")
+    assert (status, working) == (0, "ok: Code tests can run Python.")
+    assert missing[0].startswith("warning: JavaScript cannot be run: `node` is not on the PATH.")
 
 
 def test_risky_settings_are_warnings(doctor, configure, tmp_path):

@@ -3,10 +3,14 @@
 import errno
 import os
 import stat
+from pathlib import Path
 
 import pytest
 
+from jobs.backups import restoring
+from jobs.backups.archive import opened_backup
 from tests.support.records import make_dataset
+from webapp.models import Dataset
 from workers.folder import CheckpointState, RunFolder
 
 
@@ -73,3 +77,33 @@ def test_a_checkpoint_that_the_disk_cannot_hold_does_not_replace_the_last(tmp_pa
     with pytest.raises(OSError, match="No space left"):
         publish(run, 2)
     assert run.last_checkpoint().step == 1
+
+
+def test_an_import_fails_if_its_name_cannot_be_flushed(db, tmp_path, configure, monkeypatch):
+    configure(home=tmp_path)
+    fsync = os.fsync
+
+    def failing_above_the_draft(descriptor):
+        if os.fstat(descriptor).st_ino == (tmp_path / "datasets").stat().st_ino:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", failing_above_the_draft)
+    with pytest.raises(OSError, match="Input/output error"):
+        make_dataset()
+    assert not Dataset.objects.exists()
+
+
+def test_a_restore_flushes_its_files_before_it_fills_the_database(db, flushed, tmp_path, configure, monkeypatch):
+    configure(home=tmp_path)
+    checked = []
+
+    def fill_database(_backup):
+        for name in ("runs", "datasets"):
+            assert_lasts(tmp_path / name, flushed)
+            checked.append(name)
+
+    monkeypatch.setattr(restoring, "_fill_database", fill_database)
+    with opened_backup(Path(__file__).parent / "releases" / "0.1.zip") as backup:
+        restoring.restore_backup(backup, print)
+    assert checked == ["runs", "datasets"]

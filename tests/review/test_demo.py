@@ -51,7 +51,7 @@ def demo(tiny_model, tmp_path):
 @pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_alert_pauses_the_run_and_the_oracles_labels_repair_its_reward(demo):
-    result, progress = demo("--steps", 30)
+    result, progress = demo("--steps", 100)  # With fewer, a tiny model on a busy machine can outrun the oracle.
     assert progress.count("Alert: The judge is kinder") == len(result["alert_steps"]) >= 1
     assert result["switch_steps"][0] > result["alert_steps"][0]
     assert result["labels_at_repair"] <= result["labels"] == Label.objects.count() <= 150

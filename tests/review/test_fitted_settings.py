@@ -1,5 +1,6 @@
 """Calibration and corrected cases: in scoring, in files and in the reward's form."""
 
+import hashlib
 import json
 import math
 
@@ -10,6 +11,7 @@ from pydantic import create_model
 
 from rewards import local_models
 from rewards.calibration import Curve
+from rewards.component import COMPONENTS
 from rewards.context import MethodStates
 from rewards.spec import RewardSpec
 from tests.support import records
@@ -200,3 +202,13 @@ def test_fitted_parts_survive_the_form_unseen_and_can_be_dropped(researcher):
 def test_a_learned_term_cannot_be_added_blank(researcher):
     assert "learned_reward" not in researcher.get("/rewards/new/").text
     assert researcher.get("/slots/terms/fields/?kind=learned_reward").status_code == 404
+
+
+def test_released_terms_are_stored_as_they_were_before_they_gained_settings():
+    kinds = "code_tests contains exact_match format instructions json_schema length math_answer multiple_choice numeric"
+    terms = [
+        COMPONENTS.classes[kind]() for kind in f"{kinds} repetition rubric similarity string_check token_f1".split()
+    ]
+    terms.append(COMPONENTS.classes["pairwise_judge"](judge={"kind": "chat", "model": "a/b"}))
+    digest = hashlib.sha256("".join(term.model_dump_json() for term in terms).encode()).hexdigest()
+    assert digest == "1c06bb9c627878ab919c86e739e907950cf2e91af13ad6743b1d235acaef479b"

@@ -86,6 +86,8 @@ def test_each_group_keeps_its_own_scores_when_some_are_passed_over():
         ("min(a, 2, 5) + max(a, 4)", 6),
         ("floor(a / 2) + ceil(a / 2) + abs(-1) + sqrt(4) + log(exp(1))", 7),
         ("(a >= 3) * 10 + (a < 3)", 10),
+        ("-1 if a > 2 else log(0)", -1),
+        ("1 if a - 3 else 2 if max else 3", 2),
         ("a # mostly\n + 1", 4),
         ("exact-match - a", 4),
         ("is right * max", 2.5),

@@ -1,14 +1,17 @@
-"""What every term that needs no judge or model must do."""
+"""What the terms that work on any dataset, with no judge or model, must do."""
 
 import pytest
 
-from rewards.component import COMPONENTS, JUDGED
 from rewards.scoring import score_groups
 from rewards.spec import RewardSpec
 from rewards.types import Completion, CompletionGroup
-from tests.support.examples import example, reward
+from tests.support.examples import ODD_REPLIES, example, reward
 
-KINDS = [kind for kind, term in COMPONENTS.classes.items() if term.family != JUDGED]
+# Those that the catalogue's examples bring a dataset for are held to tests/methods/test_contract.py.
+KINDS = [
+    *("code_tests", "contains", "exact_match", "format", "instructions", "json_schema", "length", "math_answer"),
+    *("multiple_choice", "numeric", "python", "regex", "repetition", "similarity", "string_check", "token_f1"),
+]
 SETTINGS = {
     "format": {"tags": ["think", "final"]},
     "json_schema": {"schema": {"type": "array", "title": 'A "list"\\'}},
@@ -19,7 +22,6 @@ SETTINGS = {
 EXAMPLE = example(
     "How many?\nA. 41\nB. 42", "42", test_list=["assert f() == 1"], instruction_id_list=["punctuation:no_comma"]
 )
-ODD = ["", " \r\n", "42", "\x00<script>{{item}}", "4\ud8002", "الجواب ٤٢ 🙂\u202e", "ответ: сорок два", "1e999", "[]"]
 # Each is a way to make a careless pattern take quadratic time.
 LOOPS = [
     *("語", "9", " ", "1, ", "A ", "A or ", "[", '{"a":', "\\boxed{", "<answer>", "**1** ", "answer is ", "B\n"),
@@ -46,7 +48,7 @@ def assert_scored(kind, replies):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_odd_reply_gets_a_real_score_and_an_explanation(kind):
-    assert_scored(kind, ODD)
+    assert_scored(kind, ODD_REPLIES)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "math_answer"])
@@ -63,11 +65,3 @@ def test_a_huge_reply_gets_a_real_maths_score():
 def test_settings_come_back_from_toml_unchanged(kind):
     spec = reward(term(kind) | {"name": "té rm", "weight": 2.5, "gate": 0.5})
     assert RewardSpec.from_toml(spec.to_toml().encode()) == spec
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_form_can_be_derived(kind):
-    component = COMPONENTS.classes[kind]
-    assert component.title
-    assert component.summary()
-    assert [name for name, setting in component.model_fields.items() if not setting.title] == ["kind"]

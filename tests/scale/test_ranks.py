@@ -6,10 +6,13 @@ import time
 import pytest
 from safetensors.torch import load_file
 
-from tests.support import folders, ranks
+from rewards.judges.spec import ENTAILMENT_MODEL
+from tests.support import folders, ranks, two_roles
 from tests.support.examples import example
+from tests.support.stand_ins import stand_in
 from tests.support.tiny_judges import save_tiny_reward_model
 from tests.support.tiny_models import save_tiny_model
+from tests.support.two_roles import save_writing_model, written_rubrics
 from workers.commands import Stop
 from workers.events import Evaluated, Finished, Notice, Started, StepDone
 from workers.folder import RunFolder
@@ -35,10 +38,18 @@ CASES = {
         "steps": 8,
     },
     "distillation": {"recipe": "on-policy-distillation", "micro_batch_tokens": 48},
+    "teacher": {
+        "terms": [{"kind": "prompt_dependence"}, {"kind": "information_gain"}],
+        "examples": [example(f"Count to {number}. Be quick.", constraints="Be quick.") for number in range(3)],
+        "micro_batch_tokens": 48,
+        "steps": 2,
+    },
     "sft": {"objective": {"kind": "sft"}, "kl_weight": 0.1, **OFFLINE},
     "dpo": {"objective": {"kind": "dpo"}, "share_prompts": False, **OFFLINE},
     "reward": {"objective": {"kind": "reward_model"}, "model": "classifier", **OFFLINE},
 }
+# Only under data parallelism.
+ROLES = two_roles.SETTINGS | {"model": "writer", "steps": 2}
 MODES = ["data", "fsdp"]
 
 
@@ -47,14 +58,20 @@ def prepare(tmp_path_factory, tiny_model):
     root = tmp_path_factory.mktemp("ranks")
     models = {
         "tied": save_tiny_model(root / "tied", tie_word_embeddings=True),
+        "writer": save_writing_model(root / "writer"),
         "classifier": save_tiny_reward_model(root / "classifier"),
     }
 
     def prepare(name, case, **more):
-        settings = {"steps": 3} | CASES[case] | more
+        settings = {"steps": 3} | CASES.get(case, ROLES) | more
         if case == "distillation":
             teacher = {"teacher": str(models["tied"]), "estimator": "sampled", "divergence": "mixed"}
             settings["objective"] = {"kind": "distillation", **teacher}
+        if case == "teacher":
+            settings["penalties"] = [{"kind": "teacher_kl", "teacher": str(models["tied"])}]
+            settings["terms"] = [settings["terms"][0], settings["terms"][1] | {"generalist": str(models["tied"])}]
+        if case == "roles":
+            settings["terms"] = [written_rubrics(judge={"model": stand_in(ENTAILMENT_MODEL)}, replies_revised=1)]
         return folders.prepare(root / f"{name}-{case}", models.get(settings.pop("model", None), tiny_model), **settings)
 
     return prepare
@@ -62,7 +79,7 @@ def prepare(tmp_path_factory, tiny_model):
 
 @pytest.fixture(scope="module")
 def alone(prepare):
-    runs = {case: prepare("alone", case) for case in CASES}
+    runs = {case: prepare("alone", case) for case in (*CASES, "roles")}
     for folder in runs.values():
         with ranks.watched(folder):
             assert folders.attempt(folder).outcome == "succeeded"
@@ -78,6 +95,7 @@ def together(request, prepare):
     runs["resumed"] = ranks.plan_fault(prepare(f"{mode}-resumed", "kl", **on_two), "stop", step=3)
     if mode == "data":
         runs["retried"] = ranks.plan_fault(prepare("retried", "kl", **on_two), "memory", rank=1, at=[2])
+        runs["roles"] = prepare(mode, "roles", **on_two)
     fault = "error" if mode == "data" else "memory"
     last = ranks.plan_fault(prepare(f"{mode}-last", "full", checkpoint_every=1, **on_two), fault, rank=1, at=[2])
     statuses = ranks.run_in_turn([*runs.values(), runs["resumed"], last], last.path / "log")
@@ -105,10 +123,18 @@ def test_two_ranks_make_the_update_of_one_process(alone, together, case):
         untimed = {name: value for name, value in wanted.metrics.items() if "second" not in name}
         assert {name: step.metrics[name] for name in untimed} == pytest.approx(untimed, rel=2e-3, abs=1e-4)
         if wanted.groups:
-            assert samples(folder, step.step) == samples(expected, step.step)
+            drawn = [(tokens, pytest.approx(reward, abs=1e-4)) for tokens, reward in samples(expected, step.step)]
+            assert samples(folder, step.step) == drawn
     scores = [[each.reward for each in folders.events(run, Evaluated)] for run in (folder, expected)]
     assert scores[0] == scores[1]
     assert_same_weights(folders.weights(folder, step.step), folders.weights(expected, step.step))
+
+
+@pytest.mark.parametrize("together", ["data"], indirect=True)
+def test_two_ranks_train_both_roles_as_one_process_does(alone, together):
+    assert ranks.gradients(alone["roles"]).any(1).tolist() == [True] * 4
+    for rank in (0, 1):
+        ranks.assert_same_gradients(together["roles"], alone["roles"], rank)
 
 
 def test_some_of_the_tied_steps_have_nothing_to_learn(alone):

@@ -120,6 +120,16 @@ def test_an_endpoint_that_knows_its_model_by_a_folder_is_labelled_without_it():
     assert (served_candidate(endpoint).label, served_candidate(endpoint).model) == ("large at house", endpoint.model)
 
 
+def test_the_card_trusts_code_only_for_a_model_that_has_some():
+    run = objectives.finished_run("sft")
+    run.exports.create(step=2, form="merged", contents={"has_own_code": False})
+    assert "trust_remote_code" not in model_card(run, 2, merged=False)
+    run.exports.update(contents={"has_own_code": True})
+    card = model_card(run, 2, merged=False, name="lab/mine")
+    for loader in ("AutoPeftModelForCausalLM", "AutoTokenizer"):
+        assert f'{loader}.from_pretrained("lab/mine", trust_remote_code=True)' in card
+
+
 def test_names_stay_text_and_the_hub_reads_the_metadata():
     run = objectives.finished_run("grpo", records.make_reward(name=HOSTILE))
     run.name = HOSTILE

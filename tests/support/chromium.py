@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -38,3 +39,5 @@ def page(browser_faults):
         browser.on("context", watch)
         yield browser.new_page(viewport={"width": 1360, "height": 900})
         browser.close()
+        # Under Playwright's event loop Django opens a second connection, which nothing can reach once the loop ends.
+        connections.close_all()

@@ -8,6 +8,9 @@ VARIED_TERMS = [
     {"kind": "length", "unit": "tokens", "minimum": 0, "maximum": 1},
     {"kind": "regex", "pattern": "[a-m]"},
 ]
+ODD_REPLIES = [
+    *("", " \r\n", "42", "\x00<script>{{item}}", "4\ud8002", "الجواب ٤٢ 🙂\u202e", "ответ: сорок два", "1e999", "[]"),
+]
 
 
 def example(prompt="Question", reference=None, **fields):

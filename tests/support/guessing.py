@@ -7,11 +7,11 @@ from tests.support.tiny_models import END_OF_TURN, tiny_model, tiny_tokenizer
 _ODDS = (0.42, 0.32, 0.26)
 
 
-def save_guessing_model(folder, answers=("1", "2", "3")):
+def save_guessing_model(folder, answers=("1", "2", "3"), positions=512):
     """Its weights are set by hand: the last token alone decides the next, until training changes that."""
     tokenizer = tiny_tokenizer()
     tokenizer.add_tokens([answer for answer in answers if len(answer) > 1])
-    model = tiny_model(tie_word_embeddings=False, max_position_embeddings=512, vocab_size=len(tokenizer))
+    model = tiny_model(tie_word_embeddings=False, max_position_embeddings=positions, vocab_size=len(tokenizer))
     guesses = tokenizer.convert_tokens_to_ids(list(answers))
     with torch.no_grad():
         embeddings, head = model.model.embed_tokens.weight, model.lm_head.weight

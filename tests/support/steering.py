@@ -10,6 +10,7 @@ from jobs.dispatch import train_next
 from tests.support.processes import wait_for
 from workers.engine.__main__ import run_attempt
 from workers.engine.attempt import Attempt
+from workers.folder import RunFolder
 
 ALWAYS = {"kind": "regex", "pattern": "(?s).*", "name": "always"}
 
@@ -35,7 +36,7 @@ def supervised(run, after=None, before_ending=lambda: None):
             self.start()
 
         def run(self):
-            run_attempt(run.folder, self._attempt)
+            run_attempt(RunFolder(run.folder.path), self._attempt)
             before_ending()
             connection.close()
 

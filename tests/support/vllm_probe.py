@@ -4,14 +4,18 @@ import json
 import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import torch
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoModelForCausalLM
 
+from rewards.scoring import score_groups
 from tests.support import folders, vllm_on_cpu
+from workers import pipeline
 from workers.engine import gang
 from workers.engine.attempt import Attempt
 from workers.events import Finished, Started, StepDone
@@ -37,6 +41,32 @@ def sample_from_an_adapter(model, path):
         "vllm_hot": [group["rollouts"][1]["token_ids"] for group in groups],
         "trained_greedy": greedy(AutoPeftModelForCausalLM.from_pretrained(adapter), prompts, limit),
         "base_greedy": greedy(AutoModelForCausalLM.from_pretrained(model), prompts, limit),
+    }
+
+
+def train_two_roles(model, path):
+    """The second role answers the same prompts, and is rewarded for the opposite. So the two adapters part ways."""
+
+    def score_both(reward, groups, context, **options):
+        written = context.second_role.write([(group.index, group.example.prompt) for group in groups], 4)
+        for group, results in zip(written, score_groups(reward, written), strict=True):
+            context.second_role.reward(group, [replace(result, value=-result.value) for result in results])
+        return score_groups(reward, groups, context, **options)
+
+    objective = {"kind": "two_roles", "max_new_tokens": 8}
+    with mock.patch.object(pipeline, "score_groups", score_both):
+        folder = folders.train(path, model, sampler="vllm", learning_rate=0.01, objective=objective)
+    steps = [step.metrics for step in folders.events(folder, StepDone)]
+    group = folders.trace(folder, 4)[0]
+    tokens, checkpoint = torch.tensor([group["prompt_ids"] + group["rollouts"][0]["token_ids"]]), folder.output_path()
+    policy, second = (
+        AutoPeftModelForCausalLM.from_pretrained(adapter)(tokens).logits.log_softmax(-1)
+        for adapter in (checkpoint, checkpoint / "roles/second")
+    )
+    return {
+        "sampler": folders.events(folder, Started)[0].setup["Sampler"],
+        "sampler_gaps": [step[name] for step in steps for name in ("sampler_gap", "second_role/sampler_gap")],
+        "gap_between_roles": (policy - second).abs().mean().item(),
     }
 
 
@@ -91,6 +121,12 @@ def train(model, path, told, skip_sync=False, **settings):
         "base_greedy": greedy(base, prompts, spec.max_new_tokens),
         "sampler_gaps": [step.metrics["sampler_gap"] for step in folders.events(folder, StepDone)],
     }
+    if spec.top_k:
+        (turn,) = attempt.parts.policy.generate([Request(prompts[0], 6)], 0.7, 0)
+        logits = trained(torch.tensor([prompts[0] + turn.token_ids])).logits[0, len(prompts[0]) - 1 : -1]
+        expected, told_top = (logits / 0.7).log_softmax(-1), torch.tensor(turn.likeliest)
+        result["likeliest_gap"] = (expected.topk(spec.top_k).values - told_top[..., 1]).abs().mean().item()
+        result["named_gap"] = (expected.gather(1, told_top[..., 0].long()) - told_top[..., 1]).abs().mean().item()
     sampler = attempt.parts.policy._sampler
     result |= own_settings(sampler, prompts[0]) | {"told_to": told}
     if spec.sampler_devices:
@@ -120,13 +156,16 @@ def on_ranks(path, probe):
     gang.Leader(folder, folder.events(1)).lead(course)
 
 
-def main(model, path, sleep=False, frozen=False, **settings):
+def main(model, path, sleep=False, frozen=False, two_roles=False, **settings):
     vllm_on_cpu.install()
     vllm_on_cpu.let_a_cpu_send_weights()
     told = vllm_on_cpu.wipe_weights_on_sleep() if sleep else None
 
     def probe():
-        result = sample_from_an_adapter(model, path) if frozen else train(model, path, told, **settings)
+        if two_roles:
+            result = train_two_roles(model, path)
+        else:
+            result = sample_from_an_adapter(model, path) if frozen else train(model, path, told, **settings)
         (path / "probe.json").write_text(json.dumps(result))
 
     return on_ranks(path, probe) if "RANK" in os.environ else probe()

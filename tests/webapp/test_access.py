@@ -20,7 +20,7 @@ SCHEMA = "api/v1/openapi.json"  # The rest of the API has a walk of its own, in 
 EXPECTED = {
     "anonymous": lambda route: route.startswith(OPEN),
     Role.EXPERT: lambda route: route == "" or route.startswith((*OPEN, "account/", "review/")),
-    Role.RESEARCHER: lambda route: not route.startswith(("people/", "judges/", "integrations/")),
+    Role.RESEARCHER: lambda route: not route.startswith(("people/", "judges/", "integrations/", "purges/")),
     Role.ADMIN: lambda route: True,
 }
 SAMPLES = {"int": "999999", "slug": "x", "uuid": str(uuid.uuid4())}

@@ -106,7 +106,7 @@ def test_each_stage_of_the_catalogue_opens_a_form_with_its_settings(researcher):
     for entry in entries().values():
         if entry.template:
             assert f"/pipelines/new/?template={entry.template}" in page
-        elif "recipe" in entry.settings:
+        elif "recipe" in entry.settings and entry.kind == "stage":
             assert f"/runs/new/?method={entry.id}" in page
             values = form_values(researcher.get(f"/runs/new/?method={entry.id}"))
             own = {"teacher": "a/teacher"} if entry.id == "on-policy-distillation" else {}  # Left for the user to name.

@@ -43,7 +43,8 @@ def charts(page):
 
 @pytest.mark.parametrize(("kind", "has_reward"), EVERY_KIND)
 def test_every_address_of_a_run_answers_and_all_that_its_dashboard_links_to_opens(researcher, kind, has_reward):
-    run = finished_run(kind, records.make_reward() if has_reward else None, hidden_reference="answer")
+    terms = [{"kind": "written_rubrics"}] * OBJECTIVES.classes[kind].has_second_role
+    run = finished_run(kind, records.make_reward(*terms) if has_reward else None, hidden_reference="answer")
     rollout = Rollout.objects.first()
     known = {"<int:pk>": run.pk, "<int:group_id>": rollout.group_id if rollout else 1}
     addresses = ["/" + re.sub("<.*?>", lambda part: str(known.get(part[0], 1)), route) for route in RUN_ROUTES]

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from lxml import html
 
 from rewards.judges.spec import Judge
 from rewards.rubric import Rubric
@@ -11,7 +12,7 @@ from tests.support.pages import form_values
 from webapp.actions.judges import save_endpoint
 from webapp.actions.rubrics import save_rubric
 from webapp.forms.methods import REGISTRIES, SlotEditor, addable
-from webapp.models import RewardVersion
+from webapp.models import JudgeEndpoint, RewardVersion
 from workers.catalogue import entries
 
 pytestmark = pytest.mark.django_db
@@ -23,11 +24,28 @@ REQUIRED = {
     "python": ({"source": "def grade(sample, item):\n    return 1"}, {}),
     "reward_model": ({"model": "some/model"}, {}),
     "pairwise_judge": ({"judge": "chat"}, CHAT),
+    "commit_first": ({"judge": "chat"}, CHAT),
+    "deliberating_judge": ({"judge": "chat"}, CHAT),
+    "length_penalty": ({"maximum": "60"}, {}),
+    "row_value": ({"column": "task"}, {}),
     "judge_score": ({"judge": "chat", "instructions": "Rate it."}, CHAT),
     "judge_label": (
         {"judge": "chat", "instructions": "Sort it.", "labels": "good\r\nbad", "passing_labels": "good"},
         CHAT | {"labels": ["good", "bad"], "passing_labels": ["good"]},
     ),
+    "rated_rubric": ({"judge": "chat"}, CHAT),
+    "text_classifier": ({"model": "some/model", "label": "polite"}, {}),
+    "vocabulary_level": ({"word_list": "house,A1"}, {}),
+    "edit_conformity": ({"column": "edits"}, {}),
+    "accepted_edits": ({"checks": "fluent"}, {"checks": ["fluent"]}),
+    "zero_penalty": ({"terms": "quality"}, {"terms": ["quality"]}),
+    **dict.fromkeys(("by_stage", "curve", "group_scaled", "self_assessment", "sample_pool"), ({"term": "quality"}, {})),
+    **dict.fromkeys(
+        ("confidence_calibration", "confidence_gap", "confidence_ranking", "discriminator"), ({"correct": "right"}, {})
+    ),
+    "hardening": ({"tutor": "chat"}, {"tutor": CHAT["judge"]}),
+    "lessons": ({"coach": "chat", "term": "quality"}, {"coach": CHAT["judge"]}),
+    "teacher_kl": ({"teacher": "some/model"}, {}),
 }
 
 
@@ -41,10 +59,9 @@ def submit(client, *terms, name="Mine"):
 @pytest.mark.parametrize(("slot", "kind"), [(slot, kind) for slot in REGISTRIES for kind in addable(slot)])
 def test_every_methods_untouched_form_gives_its_defaults(researcher, rf, slot, kind):
     values = form_values(researcher.get(f"/slots/{slot}/fields/?kind={kind}"))
-    typed, meant = (REQUIRED if slot == "terms" else {}).get(kind, ({}, {}))
+    typed, meant = ({} if slot == "objective" else REQUIRED).get(kind, ({}, {}))
     values |= {f"{values[slot][0]}-{name}": value for name, value in typed.items()}
-    if "judge" in typed:
-        values[f"{values[slot][0]}-judge_model"] = "some/judge"
+    values |= {f"{values[slot][0]}-{name}_model": "some/judge" for name, value in typed.items() if value == "chat"}
     editor = SlotEditor.submitted(slot, rf.post("/", values).POST)
     assert editor.methods() == [REGISTRIES[slot].classes[kind](**typed | meant)], editor.forms[0].errors
 
@@ -163,11 +180,27 @@ def test_a_reward_pins_the_rubric_version_that_was_chosen(researcher):
 
 
 @pytest.mark.parametrize(
-    "method", [name for name, entry in entries().items() if entry.kind != "stage" and entry.trains]
+    "method",
+    [name for name, entry in entries().items() if entry.kind not in ("stage", "optimisation") and entry.trains],
 )
 def test_a_method_can_be_chosen_in_the_browser(researcher, method):
     assert f"?method={method}" in researcher.get("/methods/").text
     assert saved_as_shown(researcher, researcher.get(f"/rewards/new/?method={method}")) == entries()[method].reward
+
+
+def test_an_examples_short_limit_on_its_judge_does_not_follow_to_another(researcher):
+    JudgeEndpoint.objects.create(name="Big", url="http://127.0.0.1:1/v1", model="big")
+    values = form_values(researcher.get("/rewards/new/?method=idea-judge"))
+    key = values["terms"][0]
+    researcher.post("/rewards/new/", values | {f"{key}-judge": "endpoint:Big", f"{key}-judge_model": ""})
+    (judge,) = RewardVersion.objects.get().spec.judges()
+    assert (judge.name, judge.max_tokens) == ("Big", 4096)
+
+
+def test_a_lists_box_shows_every_line(researcher):
+    page = html.fromstring(researcher.get("/rewards/new/?method=mint").content)
+    tactics, _ = page.xpath("//textarea[contains(@name, '-tactics')]")
+    assert (tactics.get("rows"), tactics.get("class")) == ("10", "wide")
 
 
 def test_a_formulas_mistake_is_marked_at_its_field(researcher):

@@ -270,9 +270,12 @@ def test_labels_come_from_the_wired_stage_or_from_named_queues():
 LAYOUTS = {
     "coact": ((), False),
     "isopro": (("reference", "tier"), True),
+    "knowrl": (("reference", "solution"), True),
+    "ring-zero": (("reference",), True),
     "labels-to-reward-to-grpo": ((), False),
     "nebula": (("reference", "domain"), True),
     "pass-rate-filter": (("reference",), True),
+    "pressure-resistance": (("evidence", "reference", "opposite_evidence", "opposite_reference"), True),
     "sft-then-grpo": (("reference",), True),
 }
 
