@@ -32,12 +32,13 @@ judge = {{ url = "{url}", model = "slow-judge", cache = false }}
 
 
 class SlowJudge(ThreadingHTTPServer):
-    """Speaks OpenAI's chat completions, and finds the criterion met by a reply of five words or fewer."""
+    """Speaks OpenAI's chat completions, and finds the criterion met by a reply of few words."""
 
     request_queue_size = 128
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port: int = 0, seconds_a_call: float = SECONDS_A_CALL, most_words: int = 5) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.seconds_a_call, self._most_words = seconds_a_call, most_words
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.calls = self.most_at_once = self._at_once = 0
         self._lock = threading.Lock()
@@ -47,11 +48,11 @@ class SlowJudge(ThreadingHTTPServer):
             self.calls += 1
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
-        time.sleep(SECONDS_A_CALL)
+        time.sleep(self.seconds_a_call)
         with self._lock:
             self._at_once -= 1
         _, reply = re.findall(r"(?s)<(reply-\w+)>\n(.*?)\n</\1>", question)[0]
-        return {"explanation": "By its length.", "criteria_met": len(reply.split()) <= 5}
+        return {"explanation": "By its length.", "criteria_met": len(reply.split()) <= self._most_words}
 
 
 class _Handler(BaseHTTPRequestHandler):
