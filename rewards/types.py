@@ -79,6 +79,7 @@ class Completion:
     episode_return: float | None = None  # What an environment gave the episode that it ends.
     # Put in its group by a training method, as a stored reply is. It says nothing of how the policy answers.
     added: bool = field(default=False, compare=False)
+    earlier: tuple[Message, ...] = field(default=(), hash=False, repr=False)  # Its episode's turns after the prompt.
 
     @property
     def answer(self) -> str:

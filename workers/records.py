@@ -84,8 +84,8 @@ def _tokens_by_reply(rollout: Rollout, token_ends: TokenEnds) -> Iterator[dict[s
 def _turn_record(turn: Turn) -> Message:
     facts: dict[str, Any] = {"reward": turn.reward, "advantage": turn.advantage, "note": turn.note or None}
     facts |= {"calls": list(map(asdict, turn.calls)) or None, "masked": (turn.by_policy and not any(turn.mask)) or None}
-    role = "assistant" if turn.by_policy else turn.speaker or "environment"
-    return Message(role=role, content=turn.text, **{name: fact for name, fact in facts.items() if fact is not None})
+    known = {name: fact for name, fact in facts.items() if fact is not None}
+    return Message(role=turn.role, content=turn.text, **known)
 
 
 def _rollout_record(rollout: Rollout, *, compared: bool) -> RolloutRecord:

@@ -46,8 +46,9 @@ class LearnedReward(Component):
         return (reward + score) / 2 if self.blend == "average" else reward
 
     def _scores(self, rollouts: list[tuple[Example, Completion]]) -> list[Score]:
+        replies = [((*example.prompt, *completion.earlier), completion.answer) for example, completion in rollouts]
         try:
-            rows = features(self.model, [(example.prompt, completion.answer) for example, completion in rollouts])
+            rows = features(self.model, replies)
         except Refusal as refusal:
             return [Score.unscored(refusal.message)] * len(rollouts)
         return [self._score(row) for row in rows]

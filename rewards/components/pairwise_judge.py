@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rewards.context import StepContext
+from rewards.episodes import whole_episode
 from rewards.judges.asking import ask
 from rewards.judges.forms import Choice
 from rewards.judges.prompting import fenced, fill, from_user, section, transcript, warning_about
@@ -115,7 +116,9 @@ class PairwiseJudge(JudgedComponent):
         return len(_pairs_in(self._bouts(group, Random(0)))) + self.write_criteria
 
     def _replies(self, group: CompletionGroup) -> list[str]:
-        return [without_sections(completion.answer, self.ignore_tags) for completion in group.completions]
+        if self._meets_reference(group):  # A reference is one reply, so it meets only an episode's last.
+            return [without_sections(completion.answer, self.ignore_tags) for completion in group.completions]
+        return [whole_episode(completion, self.ignore_tags) for completion in group.completions]
 
     def _bouts(self, group: CompletionGroup, random: Random) -> list[list[Bout]]:
         def bout(reply: str, other: str) -> Bout:

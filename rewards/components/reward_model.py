@@ -7,6 +7,7 @@ from pydantic import Field
 from rewards import local_models
 from rewards.component import JUDGED, Component
 from rewards.context import StepContext
+from rewards.episodes import earlier_answers
 from rewards.judges.term import all_at_once
 from rewards.refusals import Refusal
 from rewards.registry import ADVANCED, LOCAL_MODEL
@@ -39,7 +40,12 @@ class RewardModel(Component):
 
     def _scores(self, rollouts: list[tuple[Example, Completion]]) -> list[Score]:
         conversations = [
-            (*((message.role, message.content) for message in example.prompt), ("assistant", completion.answer))
+            (
+                *((message.role, message.content) for message in example.prompt),
+                # Few chat templates know a tool's role, and the policy read its results as the user's.
+                *(("user" if turn.role == "tool" else turn.role, turn.content) for turn in earlier_answers(completion)),
+                ("assistant", completion.answer),
+            )
             for example, completion in rollouts
         ]
         # Once each, so that equal replies tie exactly whatever they are batched with.

@@ -158,9 +158,14 @@ class RubricScore(JudgedComponent):
             return Score.unscored(f"This example has no “{RUBRIC}”, and the term has no shared criteria.")
         if self.aggregation != "rar_implicit" and not can_score(self.aggregation, criteria):
             return Score.unscored("This example's criteria have no positive points, so its score is undefined.")
-        reference = example.reference if self.show_reference else None
-        guidelines = self.rubric.guidelines if self.rubric else ""
-        case = Case(example.prompt, completion.answer, reference, guidelines, self.corrections, self.shared_texts)
+        case = Case.of(
+            example,
+            completion,
+            reference=example.reference if self.show_reference else None,
+            guidelines=self.rubric.guidelines if self.rubric else "",
+            corrections=self.corrections,
+            shared=self.shared_texts,
+        )
         return Sheet(example, completion, case, criteria)
 
     def _scores(self, sheets: list[Sheet], context: StepContext) -> list[Score]:

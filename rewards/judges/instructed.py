@@ -124,14 +124,14 @@ class InstructedComponent(JudgedComponent):
         # The user's own delimiters are ones that the policy could learn to close, so ours go inside them.
         texts = ["".join(fenced(text) if by_policy else text for text, by_policy in each) for each in filled]
         quoted = [text for each in filled for text, by_policy in each if by_policy]
+        case = Case.of(example, completion, reference=example.reference if self.show_reference else None)
         if self.messages:
             # Only OpenAI knows the developer role, and it takes the system role for the same.
             roles = ["system" if message.role == "developer" else message.role for message in self.messages]
             messages = tuple(Message(role=role, content=text) for role, text in zip(roles, texts, strict=True))
         else:
-            case = Case(example.prompt, completion.answer, example.reference if self.show_reference else None)
             messages = case.messages("instructions", instructions=texts[0])
-        all_quoted = (completion.answer, *quoted, *quoted_in(self.corrections))
+        all_quoted = (*case.by_policy, *quoted, *quoted_in(self.corrections))
         question = Question(messages, self.form(), all_quoted, sampling=self.sampling)
         if self.corrections:
             question = question.with_paragraph(corrections_section(self.corrections, self.worded))

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from string import Template
+from typing import Any
 
 from rewards.criteria import Criterion
+from rewards.episodes import as_transcript, earlier_answers
 from rewards.judges.claims import claim_of
 from rewards.judges.corrections import CorrectedCase, cases_about
 from rewards.judges.forms import Choice, EachMet, Met, Rating
 from rewards.judges.spec import Judge
 from rewards.judges.types import Answer, Question
-from rewards.types import Message
+from rewards.types import Completion, Example, Message
 
 # A server such as vLLM reads these as its model's own marks for the end of a turn, wherever they stand.
 _TURN_MARKS = re.compile(r"(?<=<)(?=[|｜][^\s<>]{1,40}>|\w+\|>|(?:start|end)_of_turn>|/s>)|(?<=\[)(?=/?INST\])")
@@ -50,9 +52,9 @@ def fenced(text: str, name: str = "reply") -> str:
     return f"<{_tag(text, name)}>\n{defused(text)}\n</{_tag(text, name)}>"
 
 
-def warning_about(*texts: str) -> str:
-    tags = ", or ".join(f"marked {_tag(text)}" for text in dict.fromkeys(texts))
-    return fill("warning", tags=tags) if texts else ""
+def warning_about(*texts: str, turns: str = "") -> str:
+    tags = [*map(_tag, dict.fromkeys(texts)), *([_tag(turns, "turns")] if turns else ())]
+    return fill("warning", tags=", or ".join(f"marked {tag}" for tag in tags)) if tags else ""
 
 
 def transcript(prompt: Sequence[Message]) -> str:
@@ -96,6 +98,16 @@ class Case:
     guidelines: str = ""
     corrections: Sequence[CorrectedCase] = ()
     shared: frozenset[str] = frozenset()  # The words of the shared criteria.
+    turns: str = ""  # Those of an episode, between the prompt and the reply.
+
+    @classmethod
+    def of(cls, example: Example, completion: Completion, **shown: Any) -> "Case":
+        return cls(example.prompt, completion.answer, turns=as_transcript(earlier_answers(completion)), **shown)
+
+    @property
+    def by_policy(self) -> tuple[str, ...]:
+        """The policy wrote its earlier turns too, and can choose what a tool prints."""
+        return (self.reply, self.turns) if self.turns else (self.reply,)
 
     def corrected(self, criteria: Sequence[Criterion], *, whole: bool = False) -> tuple[str, tuple[str, ...]]:
         """The corrected cases that bear on these criteria, and all that the question then quotes."""
@@ -109,15 +121,16 @@ class Case:
                 return f"the level “{scale[round(case.score * (len(scale) - 1))]}”."
             return "it is met." if case.score >= 0.5 else "it is not met."
 
-        return corrections_section(cases, answer), (self.reply, *quoted_in(cases))
+        return corrections_section(cases, answer), (*self.by_policy, *quoted_in(cases))
 
     def messages(self, name: str, **values: str) -> tuple[Message, ...]:
+        turns = f"\n\n{fenced(self.turns, 'turns')}" if self.turns else ""
         parts = {
             "guidelines": section("Guidelines", self.guidelines),
-            "conversation": transcript(self.prompt),
+            "conversation": transcript(self.prompt) + turns,
             "reference": section("Reference answer", self.reference),
             "reply": fenced(self.reply),
-            "warning": warning_about(self.reply),
+            "warning": warning_about(self.reply, turns=self.turns),
         }
         # The case comes before the criterion, so that a server's prefix cache serves all of a reply's criteria.
         return from_user(fill(name, case=fill("case", **parts), **parts, **values))

@@ -25,7 +25,7 @@ class Marker:
     def mark(self, papers: Sequence[Paper]) -> list[list[Score]]:
         """(earned − N) / (P − N), where P and N total the positive and the negative points."""
         sheets = [
-            Sheet(example, reply, Case(example.prompt, reply.answer), criteria)
+            Sheet(example, reply, Case.of(example, reply), criteria)
             for example, replies, criteria in papers
             for reply in replies
         ]

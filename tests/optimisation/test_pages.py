@@ -169,6 +169,14 @@ def test_a_replay_of_a_reward_still_knows_each_episodes_return(group):
     assert [rollout.completion.episode_return for rollout in Rollout.objects.all()] == [0, -0.1]
 
 
+def test_a_replay_of_a_reward_reads_the_turns_that_the_run_read():
+    steps = Steps(EXACT, examples=[example("6 * 7?", "42")], samples_per_prompt=2, environment={"kind": "tools"})
+    batch = steps.take([CALL, "41", "42"])
+    expected = [[("assistant", CALL), ("tool", "42")], []]
+    for rollouts in (rollouts_of(batch), stored(steps, batch).rollouts.all()):
+        assert [[(turn.role, turn.content) for turn in one.completion.earlier] for one in rollouts] == expected
+
+
 def test_the_audit_draws_no_stored_reply(researcher):
     steps = Steps(recipe="gft", samples_per_prompt=2, examples=[example("Q", "42", completion="42")])
     group = stored(steps, steps.take(["41"]))

@@ -6,6 +6,7 @@ from django.urls import reverse
 from rewards.types import Completion, Example
 from webapp.models.copied import CopiedBoolean, CopiedInteger, CopiedText
 from webapp.models.rewards import RewardVersion
+from webapp.review.episodes import earlier_turns
 from workers.rewritten import with_changes
 
 _ORIGINS = {
@@ -170,7 +171,8 @@ class Rollout(models.Model):
     @property
     def completion(self) -> Completion:
         episode_return = self.turns[-1].get("episode_return") if self.turns else None
-        return Completion(self.text, self.token_count, self.truncated, episode_return=episode_return)
+        earlier = earlier_turns(self.turns)
+        return Completion(self.text, self.token_count, self.truncated, episode_return=episode_return, earlier=earlier)
 
     @property
     def origin_in_words(self) -> str:

@@ -4,6 +4,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rewards.episodes import as_transcript, shown_turn
+from rewards.types import Message
+
 Messages = Sequence[Mapping[str, Any]]
 
 
@@ -19,23 +22,21 @@ def reply_at(turns: Messages, number: int) -> str:
 
 def before(prompt: Messages, turns: Messages, number: int = 0) -> list[Mapping[str, Any]]:
     """All that the model had read when it wrote that turn. 0 is its last."""
-    earlier = turns[: replies_in(turns)[number - 1]] if turns else ()
-    return [*prompt, *({"role": _role(turn), "content": _words(turn)} for turn in earlier)]
+    return [*prompt, *(turn.model_dump() for turn in earlier_turns(turns, number))]
+
+
+def earlier_turns(turns: Messages, number: int = 0) -> tuple[Message, ...]:
+    return tuple(map(_shown, turns[: replies_in(turns)[number - 1]])) if turns else ()
 
 
 def as_one_text(turns: Messages) -> str:
     """For comparing whole episodes, which share only their prompt. Empty for a single reply."""
-    names = {"assistant": "Assistant", "tool": "Result of a tool", "user": "Other side"}
-    return "\n\n".join(f"{names[_role(turn)]}: {_words(turn)}" for turn in turns) if len(turns) > 1 else ""
+    return as_transcript(list(map(_shown, turns))) if len(turns) > 1 else ""
 
 
 def turn_fingerprint(rollout_id: int, number: int) -> str:
     return hashlib.sha256(f"rollout {rollout_id} turn {number}".encode()).hexdigest()
 
 
-def _role(turn: Mapping[str, Any]) -> str:
-    return turn["role"] if turn["role"] in ("assistant", "tool") else "user"
-
-
-def _words(turn: Mapping[str, Any]) -> str:
-    return "\n".join(call["result"] for call in turn["calls"]) if turn.get("calls") else str(turn["content"])
+def _shown(turn: Mapping[str, Any]) -> Message:
+    return shown_turn(turn["role"], str(turn["content"]), [call["result"] for call in turn.get("calls") or ()])

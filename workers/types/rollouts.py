@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, Literal
 
+from rewards.episodes import shown_turn
 from rewards.types import Completion, Example, RewardResult
 
 # Rewards nearer than this differ only by rounding.
@@ -51,6 +53,10 @@ class Turn:
     note: str = ""
     speaker: str = ""  # Who the environment spoke as.
     calls: list[ToolCall] = field(default_factory=list)  # Those whose results it holds.
+
+    @property
+    def role(self) -> str:
+        return "assistant" if self.by_policy else self.speaker or "environment"
 
     @property
     def mask(self) -> list[bool]:
@@ -154,10 +160,17 @@ class Rollout:
 
     @property
     def completion(self) -> Completion:
-        """The policy's last turn, which is what rewards read."""
+        """The policy's last turn, which is what rewards score."""
         last = self.replies[-1]
+        earlier = takewhile(lambda turn: turn is not last, self.turns)
         return Completion(
-            last.text, self.policy_token_count, self.truncated, last.token_ids, self.episode_return, bool(self.origin)
+            last.text,
+            self.policy_token_count,
+            self.truncated,
+            last.token_ids,
+            self.episode_return,
+            added=bool(self.origin),
+            earlier=tuple(shown_turn(turn.role, turn.text, [call.result for call in turn.calls]) for turn in earlier),
         )
 
 
