@@ -4,7 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-_OPENING = re.compile(r"(?P<before>.*?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<language>[\w+#.-]*)[ \t]*")
+# The language may be in braces, as in {.python}, and have more after it, as in python title="a.py" or python:a.py.
+_OPENING = re.compile(
+    r"(?P<before>.*?)(?P<fence>`{3,}+|~{3,}+)[ \t]*+(\{[ \t]*\.?)?(?P<language>[\w+#.-]*+)"
+    r"(?P<attributes>(?<=[\w+#])[ \t:,{}][^`~]*)?[ \t]*"
+)
 
 
 @dataclass
@@ -19,7 +23,7 @@ class Block:
 
 
 def blocks_in(text: str, is_wanted: Callable[[str], object]) -> list[Block]:
-    """A fence opens a block at the start of a line, or anywhere if it names a wanted language."""
+    """A fence opens a block at the start of a line, or anywhere if it names a wanted language and ends the line."""
     blocks: list[Block] = []
     fence = margin = ""
     for line in text.split("\n"):
@@ -30,7 +34,7 @@ def blocks_in(text: str, is_wanted: Callable[[str], object]) -> list[Block]:
             blocks[-1].lines.append(line.removeprefix(margin))
         elif len(line) < 1000 and (opening := _OPENING.fullmatch(line)):
             before = opening["before"]
-            if not before.strip() or is_wanted(opening["language"]):
+            if not before.strip() or (is_wanted(opening["language"]) and not (opening["attributes"] or "").strip()):
                 fence, margin = opening["fence"], "" if before.strip() else before
                 blocks.append(Block(opening["language"]))
     return blocks

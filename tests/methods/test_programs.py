@@ -177,6 +177,10 @@ def test_a_fence_must_be_marked_filled_and_closed(reply):
     assert score_one({"kind": "code_fence", "language": "c"}, reply).value == 0
 
 
+def test_a_fence_with_attributes_is_still_marked():
+    assert score_one({"kind": "code_fence", "language": "c"}, '```c title="a.c"\nint x;\n```').value == 1
+
+
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [

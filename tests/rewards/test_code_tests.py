@@ -55,6 +55,11 @@ def test_the_score_is_the_share_passed_and_failures_are_explained():
         f"Here it is: ```py\n{RIGHT}```",
         "1. Define it:\n   ```\n   def double(x):\n       return 2 * x\n   ```",
         f"```python\n{RIGHT}\n",
+        *(
+            f"```sh title=setup\nls\n```\n```python\ndef double(x): return 0\n```\nNo:\n```{marking}\n{RIGHT}\n```"
+            for marking in ('python title="a.py"', "python:src/a.py", "{.python}", "{python}", "py {1,3}", "py,ignore")
+        ),
+        f"Put it in a ```python block, like so:\n```python\n{RIGHT}\n```",
         f"{RIGHT}\n```\nThat closes the prompt's fence.",
         f"<think>```python\ndef double(x): return 0\n```</think>\n<answer>\n{RIGHT}\n</answer>",
         f"```python\ndef double(x): return 0\n```\nNo, rather:\n```python\n{RIGHT}\n```",
