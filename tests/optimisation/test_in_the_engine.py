@@ -10,6 +10,7 @@ import torch
 from pydantic import ValidationError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from rewards.embedding_models import EMBEDDING_MODEL
 from rewards.types import Message
 from tests.support import folders, ranks
 from tests.support.examples import VARIED_TERMS, example
@@ -20,7 +21,6 @@ from workers.engine.attempt import Attempt
 from workers.engine.chat import Chat
 from workers.engine.frozen_models import FrozenScorer
 from workers.events import StepDone
-from workers.methods.advantages.novelty_bonus import EMBEDDER
 from workers.pipeline import Pipeline
 from workers.spec import LIST_SLOTS, SLOTS, STARTER_MODEL, RunSpec
 from workers.types import Reading, Request
@@ -34,7 +34,7 @@ SMALL = {"steps": 2, "prompts_per_step": 2, "samples_per_prompt": 4, "learning_r
 
 def small_settings():
     """What brings each method into play in two short steps."""
-    embedder = {"embedder": stand_in(EMBEDDER)}
+    embedder = {"embedder": stand_in(EMBEDDING_MODEL)}
     answerer = {"kind": "chat", "model": stand_in(STARTER_MODEL)}
     return {
         "from_prefixes": {"warm_up": 0, "cut_at": "anywhere", "least_tokens": 2, "right_above": 1} | embedder,

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from rewards import local_models
 from rewards.context import StepContext
+from rewards.embedding_models import EMBEDDING_MODEL
 from rewards.registry import ADVANCED, LOCAL_MODEL, Needs
 from workers.methods.advantages.slot import AdvantageShaper
 from workers.remembering import ByExample, OfExample, packed, unit_vectors, unpacked
 from workers.rig import rig_of
 from workers.types import Group
 
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 EMBEDDED_TOKENS = 512
 
 
@@ -40,7 +40,7 @@ class NoveltyBonus(AdvantageShaper):
     weight: float = Field(0.01, title="Weight", description="α.", ge=0)
     right_above: float = Field(0.0, title="Right above", description="A reply with a higher reward is correct.")
     embedder: str = Field(
-        EMBEDDER, title="Embedding model", min_length=1, max_length=500, json_schema_extra=LOCAL_MODEL
+        EMBEDDING_MODEL, title="Embedding model", min_length=1, max_length=500, json_schema_extra=LOCAL_MODEL
     )
     remembered: int = Field(16, title="Replies kept for a prompt", ge=1, le=10_000, json_schema_extra=ADVANCED)
     least: int = Field(8, title="…before any bonus", ge=0, le=10_000, json_schema_extra=ADVANCED)

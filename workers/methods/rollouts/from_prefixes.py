@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field
 
 from rewards import local_models
 from rewards.context import StepContext
+from rewards.embedding_models import EMBEDDING_MODEL
 from rewards.registry import ADVANCED, LOCAL_MODEL
 from rewards.types import Example
-from workers.methods.advantages.novelty_bonus import EMBEDDED_TOKENS, EMBEDDER
+from workers.methods.advantages.novelty_bonus import EMBEDDED_TOKENS
 from workers.methods.environments.slot import Environment
 from workers.methods.rollouts.continuing import joined
 from workers.methods.rollouts.independent import Independent, open_group
@@ -87,7 +88,7 @@ class FromPrefixes(RolloutStrategy):
         32, title="Tokens between cuts", description="At least.", ge=1, json_schema_extra=ADVANCED
     )
     embedder: str = Field(
-        EMBEDDER, title="Embedding model", min_length=1, max_length=500, json_schema_extra=LOCAL_MODEL
+        EMBEDDING_MODEL, title="Embedding model", min_length=1, max_length=500, json_schema_extra=LOCAL_MODEL
     )
 
     def collect(
