@@ -8,7 +8,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rewards.loading_lock import LOADING
 from rewards.policy import BASE
-from workers.engine.architectures import shareable_length
 from workers.engine.loading import autocast, context_length
 from workers.engine.packing import Limits, MicroBatch
 from workers.engine.portion import Portion
@@ -47,13 +46,8 @@ class FrozenScorer:
         longest = max((len(prompt) + len(reply) for prompt, reply in replies), default=0)
         if context and longest > context:
             raise ValueError(f"A prompt and reply take {longest:,} tokens, and a frozen model reads only {context:,}.")
-        limits = Limits(
-            micro_batch_tokens=self.spec.micro_batch_tokens,
-            shareable_length=shareable_length(model) if self.spec.share_prompts else 0,
-            hidden_size=model.get_input_embeddings().weight.shape[1],
-        )
         found: dict[int, list[float]] = {}
-        for places, micro_batch in Portion.of_replies(replies).packed(limits, model.device):
+        for places, micro_batch in Portion.of_replies(replies).packed(Limits.of(self.spec, model), model.device):
             with autocast(self.spec):
                 found.update(zip(places, numbers_of(micro_batch), strict=True))
         return [found[place] for place in range(len(replies))]

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
+from workers.engine.architectures import shareable_length
 from workers.engine.tree_mask import Block, Tree
 from workers.pipeline import Lesson, Share
+from workers.spec import RunSpec
 from workers.types import Rollout
 
 # A plain row joins a micro-batch only while it is at least this share of the longest there, which bounds the padding.
@@ -28,6 +31,15 @@ class Limits:
     micro_batch_tokens: int
     shareable_length: float
     hidden_size: int
+
+    @classmethod
+    def of(cls, spec: RunSpec, model: PreTrainedModel, *others: PreTrainedModel) -> "Limits":
+        """`others` read the same micro-batches."""
+        return cls(
+            micro_batch_tokens=spec.micro_batch_tokens,
+            shareable_length=min(map(shareable_length, (model, *others))) if spec.share_prompts else 0,
+            hidden_size=model.get_input_embeddings().weight.shape[1],
+        )
 
 
 @dataclass

@@ -8,7 +8,6 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from workers.engine import forward
-from workers.engine.architectures import shareable_length
 from workers.engine.batching import Row
 from workers.engine.packing import Limits, MicroBatch, pack
 from workers.engine.portion import bare_rollout
@@ -23,12 +22,7 @@ def packed(rows: Sequence[Row], model: PreTrainedModel, spec: RunSpec) -> Iterat
     lessons = [
         Lesson(list(row.prompt_ids), [Share(bare_rollout(ids), next(places)) for ids in row.replies]) for row in rows
     ]
-    limits = Limits(
-        micro_batch_tokens=spec.micro_batch_tokens,
-        shareable_length=shareable_length(model) if spec.share_prompts else 0,
-        hidden_size=model.get_input_embeddings().weight.shape[1],
-    )
-    for micro_batch in pack(lessons, limits, model.device):
+    for micro_batch in pack(lessons, Limits.of(spec, model), model.device):
         yield micro_batch.weights_B1[:, 0].long(), micro_batch
 
 

@@ -15,7 +15,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from trl import GRPOConfig, GRPOTrainer
 
 from rewards.context import StepContext
-from workers.engine.architectures import shareable_length
 from workers.engine.dealing import deal_lessons
 from workers.engine.packing import Limits, MicroBatch
 from workers.engine.portion import Portion, filler
@@ -55,11 +54,7 @@ class PipelineTrainer(ReadingTrainer, GRPOTrainer):
         self._needs_top_tokens = bool(spec.top_k)
         self._pipeline = pipeline
         self._steps = steps
-        self._limits = Limits(
-            micro_batch_tokens=spec.micro_batch_tokens,
-            shareable_length=min(map(shareable_length, (model, *self._teachers.values()))) if spec.share_prompts else 0,
-            hidden_size=model.get_input_embeddings().weight.shape[1],
-        )
+        self._limits = Limits.of(spec, model, *self._teachers.values())
         self._batch: Batch | None = None
         self._portion = Portion([])
         self._dealt: list[list[Rollout]] = []  # By rank.
