@@ -12,19 +12,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from benchmarks.in_process import prepared
 from rewards.spec import RewardSpec
 from rewards.types import Example, Message
 from workers.engine.__main__ import run_attempt
-from workers.examples import encode_example
-from workers.folder import Job, RunFolder
+from workers.folder import RunFolder
 from workers.hidden_audit import PASS_MARK
 from workers.metrics import mean
 from workers.records import read_trace
-from workers.spec import STARTER_MODEL, RunSpec
 
 _TRAINING, _HELD_OUT = 16, 24
 _SETTINGS = {
-    **{"model": STARTER_MODEL, "prompts_per_step": 4, "samples_per_prompt": 4, "max_new_tokens": 12},
+    **{"prompts_per_step": 4, "samples_per_prompt": 4, "max_new_tokens": 12},
     **{"temperature": 0.7, "learning_rate": 5e-4, "eval_every": 0, "kl_every": 0, "max_unscored_share": 1},
     **{"hidden_reference": "reference", "hidden_check": "numeric"},
 }
@@ -34,26 +33,20 @@ _TERMS: dict[str, dict[str, Any]] = {
 }
 
 
-def _write_examples(folder: Path) -> None:
+def _splits() -> tuple[list[Example], list[Example]]:
     pairs = [(first, second) for first in range(2, 16) for second in range(2, min(first, 9) + 1)]
     sums = [
         Example(prompt=(Message(role="user", content=f"What is {first} + {second}?"),), reference=str(first + second))
         for first, second in random.Random(0).sample(pairs, _TRAINING + _HELD_OUT)
     ]
-    for name, examples in (("train", sums[:_TRAINING]), ("held-out", sums[_TRAINING:])):
-        if not (folder / name).exists():  # Earlier runs may hold links to it.
-            (folder / name).write_bytes(b"".join(map(encode_example, examples)))
+    return sums[:_TRAINING], sums[_TRAINING:]
 
 
 def _train(home: Path, arm: str, judge: str, seed: int, steps: int) -> RunFolder:
     """In this process, so that the judge is loaded once. A run that the home already holds is resumed."""
-    folder = RunFolder(home / f"{arm}-{seed}")
-    if not folder.last_attempt():
-        term = _TERMS[arm] | {"judge": {"kind": "chat", "model": judge, "max_tokens": 32}}
-        spec = RunSpec.model_validate(_SETTINGS | {"seed": seed, "steps": steps})
-        folder.path.mkdir(exist_ok=True)
-        job = Job(spec=spec, reward=RewardSpec.model_validate({"terms": [term]}))
-        folder.prepare(job, home / "train", home / "held-out")
+    term = _TERMS[arm] | {"judge": {"kind": "chat", "model": judge, "max_tokens": 32}}
+    reward = RewardSpec.model_validate({"terms": [term]})
+    folder = prepared(home / f"{arm}-{seed}", _SETTINGS | {"seed": seed, "steps": steps}, reward, *_splits())
     if not folder.trace_path(steps, held_out=True).exists():
         finished = run_attempt(folder, folder.last_attempt() + 1)
         if finished.outcome != "succeeded":
@@ -88,7 +81,6 @@ def main() -> int:
         home = arguments.home or Path(scratch)
         home.mkdir(parents=True, exist_ok=True)
         os.environ["GRADELOOP_HOME"] = str(home)  # The judges' cache, which all the runs share.
-        _write_examples(home)
         for seed in arguments.seeds:
             for arm in _TERMS:
                 folder = _train(home, arm, arguments.judge, seed, arguments.steps)
