@@ -197,6 +197,14 @@ def test_an_examples_short_limit_on_its_judge_does_not_follow_to_another(researc
     assert (judge.name, judge.max_tokens) == ("Big", 4096)
 
 
+@pytest.mark.parametrize(("typed", "stored"), [("20000", [20_000]), ("", [4096]), ("0", []), ("many", [])])
+def test_a_judges_longest_answer_is_set_in_the_form(researcher, typed, stored):
+    values = form_values(researcher.get("/rewards/new/?method=idea-judge"))
+    page = researcher.post("/rewards/new/", values | {f"{values['terms'][0]}-judge_max_tokens": typed})
+    assert [judge.max_tokens for each in RewardVersion.objects.all() for judge in each.spec.judges()] == stored
+    assert stored or "max_tokens" in page.text
+
+
 def test_a_lists_box_shows_every_line(researcher):
     page = html.fromstring(researcher.get("/rewards/new/?method=mint").content)
     tactics, _ = page.xpath("//textarea[contains(@name, '-tactics')]")

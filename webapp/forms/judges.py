@@ -16,22 +16,35 @@ _ENDPOINT = "endpoint:"
 _UNREGISTERED = "unregistered"
 _LOCAL = {"entailment": "Local entailment model", "chat": "Local chat model"}
 _CHOSEN = {"kind", "name", "model"}
+_USUAL_TOKENS = Judge().max_tokens
 
 
 class _JudgeWidget(forms.MultiWidget):
-    """Which judge, its model if that is not the usual one, and its other settings, which pass through unseen."""
+    """Which judge, its model and length limit if those are not the usual ones, and its other settings, unseen."""
 
     use_fieldset = False
 
     def __init__(self, local_kinds: list[str]) -> None:
         model = {"placeholder": "Model (optional)", "aria-label": "Model name", "spellcheck": "false"}
-        super().__init__({"": forms.Select(), "model": forms.TextInput(model), "settings": forms.HiddenInput()})
+        about = f"The judge's longest answer, in tokens, reasoning included. Left empty, it is {_USUAL_TOKENS:,}."
+        tokens = {"placeholder": "Max tokens", "aria-label": "Longest answer (tokens)", "title": about, "min": 1}
+        super().__init__(
+            {
+                "": forms.Select(),
+                "model": forms.TextInput(model),
+                "settings": forms.HiddenInput(),
+                "max_tokens": forms.NumberInput(tokens),
+            }
+        )
         self._local_kinds = local_kinds
 
     def decompress(self, value: Any) -> list[str]:
         if not value:
-            return ["", "", ""]
+            return ["", "", "", ""]
         judge = Judge.model_validate(value)
+        return [*self._choice_and_settings(judge), "" if judge.max_tokens == _USUAL_TOKENS else str(judge.max_tokens)]
+
+    def _choice_and_settings(self, judge: Judge) -> list[str]:
         settings = judge.model_dump_json(exclude={*ENDPOINT_SETTINGS, *({"name"} if judge.is_local else _CHOSEN)})
         if judge.is_local:
             # Left empty, the usual model does not follow the researcher to another judge.
@@ -70,7 +83,8 @@ class JudgeField(forms.Field):
         super().__init__(widget=_JudgeWidget(["chat"] if must_write else list(_LOCAL)), **options)
 
     def to_python(self, value: Any) -> Judge | None:
-        choice, model, settings = (part or "" for part in value or ("", "", ""))
+        parts = [*(value or ()), None, None, None, None]
+        (choice, model, settings), tokens = (part or "" for part in parts[:3]), parts[3]
         if not choice:
             return None
         if choice == _UNREGISTERED:
@@ -78,8 +92,10 @@ class JudgeField(forms.Field):
         kind, _, name = choice.partition(":")
         try:
             unseen = {**json.loads(settings or "{}")}
-            # A limit that was set for one local model, as in the examples, would cut off another judge's answers.
-            if unseen.get("kind") == "chat" and (kind, model.strip()) != ("chat", unseen.get("model")):
+            if tokens is not None and tokens.strip() != str(unseen.get("max_tokens")):
+                unseen["max_tokens"] = tokens.strip() or _USUAL_TOKENS
+            elif unseen.get("kind") == "chat" and (kind, model.strip()) != ("chat", unseen.get("model")):
+                # A limit that was set for one local model, as in the examples, would cut off another judge's answers.
                 unseen.pop("max_tokens", None)
             values = {**unseen, "kind": kind, "name": name, "model": model.strip()}
             return judge_for_page(validated(Judge, values, "The judge"))
