@@ -1,7 +1,8 @@
 """Tells a checkpoint that is as it was written from one that has since been cut short, changed or thinned out."""
 
+import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -9,6 +10,8 @@ from pydantic import TypeAdapter
 CHECKSUMS_FILE = "checksums.json"
 _SIZES_AND_SUMS = TypeAdapter(dict[str, tuple[int, int]])
 _CHUNK_BYTES = 2**22
+# It names the base model by its whole path, which a restore into another home rewrites.
+_REWRITTEN = "adapter_config.json"
 
 
 def write_checksums(folder: Path, files: Iterable[Path]) -> None:
@@ -16,8 +19,11 @@ def write_checksums(folder: Path, files: Iterable[Path]) -> None:
     (folder / CHECKSUMS_FILE).write_bytes(_SIZES_AND_SUMS.dump_json(found))
 
 
-def mismatch_in(folder: Path) -> str | None:
-    """What is wrong, if anything. A file that cannot be read just now raises, since it may be whole."""
+def mismatch_in(folder: Path, sizes: Mapping[Path, int] | None = None) -> str | None:
+    """What is wrong, if anything. A file that cannot be read just now raises, since it may be whole.
+
+    `sizes` stand in for files that are kept elsewhere, and then no file is read.
+    """
     try:
         expected = _SIZES_AND_SUMS.validate_json((folder / CHECKSUMS_FILE).read_bytes())
     except FileNotFoundError:  # It is from a release that wrote none.
@@ -25,14 +31,27 @@ def mismatch_in(folder: Path) -> str | None:
     except ValueError:
         return f"{CHECKSUMS_FILE} cannot be understood"
     for name, (size, crc) in expected.items():
+        file = folder / name
         try:
-            if (found := (folder / name).stat().st_size) != size:
-                return f"{name} has {found:,} bytes, and had {size:,}"
-        except FileNotFoundError:
+            found = file.stat().st_size if sizes is None else sizes[file]
+        except (FileNotFoundError, KeyError):
             return f"{name} is missing"
-        if _crc(folder / name) != crc:
+        if file.name == _REWRITTEN:
+            if sizes is None and not _is_json(file):
+                return f"{name} cannot be understood"
+        elif found != size:
+            return f"{name} has {found:,} bytes, and had {size:,}"
+        elif sizes is None and _crc(file) != crc:
             return f"{name} has changed"
     return None
+
+
+def _is_json(path: Path) -> bool:
+    try:
+        json.loads(path.read_bytes())
+    except ValueError:
+        return False
+    return True
 
 
 def _crc(path: Path) -> int:

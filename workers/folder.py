@@ -214,7 +214,7 @@ class RunFolder:
             copy.parent.mkdir(parents=True, exist_ok=True)
             link_or_copy(file, copy)
         if (damage := source.damage_in(step)) and original.is_dir():
-            raise Refusal(f"The checkpoint at step {step:,} is damaged: {damage}. Choose another.", "checkpoint")
+            raise damaged(step, damage)
         # Read last: pruning begins by renaming the folder, so all that was listed above was whole.
         state = source._checkpoint_state(step)
         self.publish_checkpoint(draft, state.model_copy(update={"commands_read": 0}), keep=1)
@@ -265,6 +265,10 @@ class RunFolder:
         with (self.path / "checkpoints.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+
+def damaged(step: int, damage: str) -> Refusal:
+    return Refusal(f"The checkpoint at step {step:,} is damaged: {damage}. Choose another.", "checkpoint")
 
 
 def checkpoint_state_in(folder: Path) -> CheckpointState | None:

@@ -11,6 +11,7 @@ def published(path, *steps):
     for step in steps:
         (path / "draft" / "rank-0").mkdir(parents=True)
         (path / "draft" / "rank-0" / "weights").write_text("0123456789")
+        (path / "draft" / "adapter_config.json").write_text('{"base_model_name_or_path": "/old/models/tiny"}')
         folder.publish_checkpoint(path / "draft", CheckpointState(step=step), keep=2)
     return folder
 
@@ -23,6 +24,9 @@ def published(path, *steps):
         ("rank-0/weights", None, "rank-0/weights is missing"),
         ("gradeloop.json", '{"step"', "gradeloop.json cannot be understood"),
         ("gradeloop.json", None, "gradeloop.json is missing"),
+        ("adapter_config.json", '{"base_model_name_or_path": "/another/home/models/tiny"}', None),  # As restored.
+        ("adapter_config.json", '{"base', "adapter_config.json cannot be understood"),
+        ("adapter_config.json", None, "adapter_config.json is missing"),
         ("checksums.json", "", "checksums.json cannot be understood"),
         ("checksums.json", None, None),  # As an earlier release wrote them.
         ("notes.txt", "Someone's own file.", None),

@@ -6,15 +6,18 @@ import pytest
 from django.db import transaction
 from pydantic import ValidationError
 
+from rewards.refusals import Refusal
 from tests.support import fleet, records
 from webapp import artefacts
 from webapp.actions.attempts import LeaseLost, end_attempt
 from webapp.actions.stored_checkpoints import record_delivery
 from webapp.artefacts.cache import training_in
 from webapp.artefacts.publishing import Parcel, Withdrawn, share
+from webapp.artefacts.run_folder import StoredRunFolder
 from webapp.env import Environment
 from webapp.models import Outcome, Removal, StoredFile
 from webapp.queries.run_queue import place_of
+from workers.folder import CheckpointState, RunFolder
 from workers.homes import counterparts
 from workers.launching import engine_environment
 
@@ -189,3 +192,20 @@ def test_keys_stay_out_of_the_address_and_the_engine(monkeypatch):
     for name in names:
         monkeypatch.setenv(name, "made-up-for-this-test")
     assert not names & set(engine_environment(None))
+
+
+def test_a_fork_refuses_a_checkpoint_that_is_short_in_the_store(folder_store, move_to, tmp_path):
+    parent = RunFolder(move_to("first") / "runs" / "parent")
+    parent.path.mkdir(parents=True)
+    for step in (1, 2):
+        (tmp_path / "draft").mkdir()
+        (tmp_path / "draft" / "weights").write_text("0123456789")
+        parent.publish_checkpoint(tmp_path / "draft", CheckpointState(step=step), keep=2)
+    (parent.checkpoint_path(2) / "weights").write_text("0123")
+    artefacts.publish(parent.path)
+
+    parent, fork = (StoredRunFolder(move_to("second") / "runs" / name) for name in ("parent", "fork"))
+    with pytest.raises(Refusal, match="step 2 is damaged: weights has 4 bytes, and had 10"):
+        fork.adopt_checkpoint(parent, 2)
+    fork.adopt_checkpoint(parent, 1)
+    assert fork.checkpoint_steps() == [1]

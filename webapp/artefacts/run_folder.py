@@ -5,11 +5,12 @@ from pathlib import Path
 from django.db.models import Sum
 
 from webapp.artefacts.fetching import fetch
-from webapp.artefacts.index import exists, path_of, whole_under
+from webapp.artefacts.index import exists, path_of, stamps_under, whole_under
 from webapp.artefacts.named_models import is_outline
 from webapp.artefacts.publishing import publish, share
 from webapp.artefacts.removal import remove
-from workers.folder import RunFolder, checkpoint_state_in
+from workers.checksums import CHECKSUMS_FILE, mismatch_in
+from workers.folder import RunFolder, checkpoint_state_in, damaged
 
 
 class StoredRunFolder(RunFolder):
@@ -34,9 +35,13 @@ class StoredRunFolder(RunFolder):
 
     def adopt_checkpoint(self, source: RunFolder, step: int) -> None:
         """The weights are shared in the store, and never pass through this home."""
-        own = self.checkpoint_path(step)
-        if not share(source.checkpoint_path(step), own) or not (state := checkpoint_state_in(fetch(own, is_outline))):
-            raise FileNotFoundError(source.checkpoint_path(step))
+        original, own = source.checkpoint_path(step), self.checkpoint_path(step)
+        fetch(original / CHECKSUMS_FILE)
+        sizes = {path: size for path, (size, _) in stamps_under(original).items()}
+        if sizes and (damage := mismatch_in(original, sizes)):
+            raise damaged(step, damage)
+        if not share(original, own) or not (state := checkpoint_state_in(fetch(own, is_outline))):
+            raise FileNotFoundError(original)
         self.amend_checkpoint(state.model_copy(update={"commands_read": 0}))
         publish(own)
 
