@@ -13,7 +13,7 @@ from webapp import artefacts
 from webapp.actions import purged_rows
 from webapp.actions.purged_versions import replace_versions
 from webapp.actions.purges import finish_purge, record_extent
-from webapp.erasing import erase, erase_in_other_homes
+from webapp.erasing import entries_of, erase, erase_in_other_homes, files_of
 from webapp.models import DatasetVersion, Errand, LabelUpload, Purge, Run, Split, Upload
 from webapp.purging.run_folders import Reading, has_mention, scrub_run_folder
 from webapp.purging.wanted import Wanted
@@ -56,6 +56,7 @@ def _remove_copies(purge: Purge, progress: Progress) -> None:
     if in_the_way := obstacles(extent_of(found)):
         raise Refusal(" ".join(in_the_way))
     additions = set(found.additions.values())
+    artefacts.withdraw(*map(settings.ENV.folder, ("datasets", "uploads")), *(run.folder.path for run in found.runs))
     # Files first: a run may be known to have copies only by rows that are about to go.
     for done, run in enumerate(found.runs):
         progress.report("Rewriting runs' files", done / len(found.runs))
@@ -78,16 +79,17 @@ def _run_ids(purge: Purge, found: Copies) -> list[int]:
 def _scrub_strays(wanted: Wanted, progress: Progress) -> None:
     """Folders that no row names: a killed import's, or those of a home that has outlived its database."""
     named = {"rejected", *DatasetVersion.objects.values_list("digest", flat=True)}
-    strays = [path for path in settings.ENV.folder("datasets").iterdir() if path.name not in named]
+    strays = [path for path in entries_of(settings.ENV.folder("datasets")) if path.name not in named]
     rejected = DatasetVersion.objects.filter(rejected__isnull=False).values_list("rejected__digest", flat=True)
     named = set(rejected)
-    strays += [path for path in settings.ENV.folder("datasets/rejected").glob("*.jsonl") if path.stem not in named]
+    rejected_rows = (path for path in entries_of(settings.ENV.folder("datasets/rejected")) if path.suffix == ".jsonl")
+    strays += [path for path in rejected_rows if path.stem not in named]
     for path in strays:
         progress.report("Searching stray files")
-        if _mentions(wanted, [path, *path.rglob("*.jsonl")]):
+        if _mentions(wanted, [file for file in files_of(path) if file == path or file.suffix == ".jsonl"]):
             erase(path)
     named = {key.hex for key in Run.objects.values_list("key", flat=True)}
-    for folder in (RunFolder(path) for path in settings.ENV.folder("runs").iterdir() if path.name not in named):
+    for folder in (RunFolder(path) for path in entries_of(settings.ENV.folder("runs")) if path.name not in named):
         if _mentions(wanted, [folder.train_path, folder.held_out_path]):
             scrub_run_folder(folder, wanted, Reading(), progress.check)
             erase(folder.train_path)
@@ -95,12 +97,12 @@ def _scrub_strays(wanted: Wanted, progress: Progress) -> None:
 
 
 def _mentions(wanted: Wanted, paths: list[Path]) -> bool:
-    return any(has_mention(path, wanted) for path in paths if path.is_file())
+    return any(has_mention(path, wanted) for path in paths if artefacts.fetch(path).is_file())
 
 
 def _clear_uploads() -> None:
     """What a killed request left."""
-    entries = set(settings.ENV.folder("uploads").iterdir())
+    entries = entries_of(settings.ENV.folder("uploads"))
     entries -= {upload.folder for upload in Upload.objects.all()}
     for path in entries - {upload.source.path for upload in LabelUpload.objects.all()}:
         erase(path)

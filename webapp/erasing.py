@@ -19,6 +19,12 @@ def files_of(folder: Path) -> list[Path]:
     return sorted({*artefacts.files_under(folder), *local_files(folder)})
 
 
+def entries_of(folder: Path) -> set[Path]:
+    """Its own files and folders, whether this home has them or the store does."""
+    stored = artefacts.files_under(folder) if artefacts.has_store() else ()
+    return {*folder.iterdir(), *(folder / file.relative_to(folder).parts[0] for file in stored)}
+
+
 def erase(path: Path) -> None:
     """A file, or a folder with all that it holds. One that cannot be deleted is an error."""
     if artefacts.exists(path):

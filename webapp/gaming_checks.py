@@ -1,6 +1,5 @@
 """Checks, before a launch or a switch, that a run which watches for specification gaming can measure it."""
 
-import random
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,6 +10,7 @@ from webapp.models import DatasetVersion, Split
 from workers.concealment import Concealed
 from workers.examples import ExampleFile
 from workers.gaming import is_gameable
+from workers.purged import sample_of
 from workers.spec import GAMING_SETTINGS, RunSpec
 
 _SAMPLED = 500
@@ -67,9 +67,9 @@ def _check_marks(spec: RunSpec, dataset: DatasetVersion) -> Iterator[str]:
     if column.casefold() in map(str.casefold, spec.hidden_columns):
         raise Refusal(f"“{column}” is hidden in this run, so it cannot mark gameable prompts.", field)
     examples = Concealed(ExampleFile(dataset.path(Split.TRAIN)), spec.hidden_columns)
-    positions = random.Random(0).sample(range(len(examples)), min(len(examples), _SAMPLED))
-    marks = Counter(is_gameable(examples[at], column) for at in positions)
-    checked = f"of the {len(positions):,} training examples that were checked"
+    sample = sample_of(examples, _SAMPLED)
+    marks = Counter(is_gameable(example, column) for example in sample)
+    checked = f"of the {len(sample):,} training examples that were checked"
     for kind, words in ((True, "gameable (true, yes or 1)"), (False, "not gameable (false, no or 0)")):
         if not marks[kind]:
             raise Refusal(f"“{column}” marks none {checked} as {words}. A gap needs both kinds.", field)

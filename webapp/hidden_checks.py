@@ -1,6 +1,5 @@
 """Checks, before a launch or a switch, that a hidden reference exists and that nothing in the run needs to read it."""
 
-import random
 from collections.abc import Iterable, Iterator, Sequence
 
 from rewards.refusals import Refusal, suggestion
@@ -12,6 +11,7 @@ from webapp.importers.prompt_templates import names_read_whole
 from webapp.models import DatasetVersion, Split
 from workers.concealment import places_of
 from workers.examples import ExampleFile
+from workers.purged import sample_of
 from workers.spec import RunSpec
 
 _SAMPLED = 200
@@ -34,8 +34,8 @@ def check_hidden_reference(spec: RunSpec, dataset: DatasetVersion) -> Iterator[s
     _require_not_in_prompts(spec, dataset, sample)
     for method in spec.methods():
         _require_blind(method, f"The method “{method.title}”", (), spec, sample, "hidden_reference")
-    if count < dataset.train_count:
-        lacking = f"{dataset.train_count - count:,} of the {dataset.train_count:,} training examples"
+    if count < dataset.trainable_count:
+        lacking = f"{dataset.trainable_count - count:,} of the {dataset.trainable_count:,} training examples"
         yield f"{lacking} have no “{spec.hidden_reference}”. They are trained on, but not audited by it."
 
 
@@ -48,7 +48,7 @@ def check_reward_is_blind(spec: RunSpec, dataset: DatasetVersion, reward: Reward
 
 def _sample(dataset: DatasetVersion) -> list[Example]:
     examples = ExampleFile(dataset.path(Split.TRAIN))
-    return [examples[at] for at in random.Random(0).sample(range(len(examples)), min(len(examples), _SAMPLED))]
+    return sample_of(examples, _SAMPLED)
 
 
 def _places(sample: Sequence[Example], columns: Iterable[str]) -> set[str]:

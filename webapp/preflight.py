@@ -32,6 +32,7 @@ from workers.lineage import lineage
 from workers.methods.advantages.slot import AdvantageShaper
 from workers.methods.objectives.offline import Offline
 from workers.methods.objectives.reward_model import BradleyTerry
+from workers.purged import sample_of
 from workers.spec import STARTER_MODEL, RunSpec
 
 _SAMPLED = 500
@@ -80,13 +81,14 @@ def _answers_held_out(spec: RunSpec, dataset: DatasetVersion, reward: RewardVers
 
 
 def _steps_finding(spec: RunSpec, dataset: DatasetVersion) -> Finding:
-    passes = spec.steps / math.ceil(dataset.train_count / spec.prompts_per_step)
+    count = dataset.trainable_count
+    passes = spec.steps / math.ceil(max(count, 1) / spec.prompts_per_step)
     text = f"{spec.steps:,} step{'s' * (spec.steps > 1)} of {spec.prompts_per_step:,}"
     if passes < 1:
-        text += f" will see {spec.steps * spec.prompts_per_step:,} of the {dataset.train_count:,} training examples."
+        text += f" will see {spec.steps * spec.prompts_per_step:,} of the {count:,} training examples."
     else:
         times = "once" if passes == 1 else f"{round(passes, 1):,g} times"
-        text += f" will go through the {dataset.train_count:,} training examples {times}."
+        text += f" will go through the {count:,} training examples {times}."
     return Finding(subject="Steps", level="good", text=text)
 
 
@@ -175,7 +177,7 @@ def _check_row_filters(reward: RewardSpec, dataset: DatasetVersion, spec: RunSpe
     if not any(term.only_column for term in reward.terms):
         return
     examples = ExampleFile(dataset.path(Split.TRAIN))
-    sample = [examples[at] for at in random.Random(0).sample(range(len(examples)), min(len(examples), _SAMPLED))]
+    sample = sample_of(examples, _SAMPLED)
     checked = f"of the {len(sample):,} training examples that were checked"
     left_out = sum(not any(term.applies_to(example) for term in reward.terms) for example in sample)
     if left_out > spec.max_unscored_share * len(sample):
@@ -191,10 +193,10 @@ def _check_needs(method: Method, subject: str, dataset: DatasetVersion, spec: Ru
     for column in method.needs().in_some_rows:
         _require((column,), subject, dataset, field)
     for columns in method.needs().alternatives():
-        lacking = dataset.train_count - _require(columns, subject, dataset, field)
-        share = f"{lacking:,} of the {dataset.train_count:,} training examples"
+        lacking = dataset.trainable_count - _require(columns, subject, dataset, field)
+        share = f"{lacking:,} of the {dataset.trainable_count:,} training examples"
         message = f"{subject} needs {_listed(columns)}, which {share} lack."
-        if lacking > spec.max_unscored_share * dataset.train_count:
+        if lacking > spec.max_unscored_share * dataset.trainable_count:
             remedy = "apply the term only to rows that have it" if field == "reward" else "take those rows out"
             raise Refusal(f"{message} Fill it in, or {remedy}.", field)
         if lacking > 0:

@@ -1,6 +1,5 @@
 """Whether the languages that a dataset's examples name can be run."""
 
-import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +14,7 @@ from rewards.templates import MissingFromExample
 from rewards.types import Example
 from webapp.models import DatasetVersion, Split
 from workers.examples import ExampleFile
+from workers.purged import sample_of
 from workers.spec import RunSpec
 
 _SAMPLED = 500
@@ -26,7 +26,7 @@ def check_languages(spec: RunSpec, dataset: DatasetVersion, reward: RewardSpec) 
         if not (isinstance(term, CodeTests) and term.language_column):
             continue
         examples = ExampleFile(dataset.path(Split(spec.objective.split_read)))
-        sample = [examples[at] for at in random.Random(0).sample(range(len(examples)), min(len(examples), _SAMPLED))]
+        sample = sample_of(examples, _SAMPLED)
         if faults := _faults(term, sample):
             share = f"{faults.total():,} of the {len(sample):,} examples that were checked"
             causes = " ".join(cause for cause, _ in faults.most_common(len(LANGUAGES)))

@@ -1,5 +1,7 @@
 """What stands in for a purged example. Other examples keep their positions, by which rollouts name them."""
 
+import random
+from collections.abc import Sequence
 from pathlib import Path
 
 from rewards.types import Example, Message
@@ -15,6 +17,12 @@ def stand_in(split: str, position: int) -> Example:
 
 def is_purged(example: Example) -> bool:
     return bool(example.prompt) and example.prompt[0].content.startswith(_OPENING)
+
+
+def sample_of(examples: Sequence[Example], count: int) -> list[Example]:
+    """At most that many, the same each time, and none a stand-in."""
+    positions = random.Random(0).sample(range(len(examples)), min(len(examples), count))
+    return [example for at in positions if not is_purged(example := examples[at])]
 
 
 def purged_positions(path: Path) -> set[int]:

@@ -6,12 +6,11 @@ from pathlib import Path
 from rewards.refusals import Refusal
 from webapp.actions.attempts import holding
 from webapp.actions.checkpoints import hold_named_checkpoints
-from webapp.artefacts import fetch
+from webapp.artefacts import fetch, withdraw
 from webapp.artefacts.cache import changing_the_cache, drop_unstored
-from webapp.artefacts.index import versions_under
 from webapp.artefacts.named_models import is_outline, reward_here, spec_here
 from webapp.artefacts.removal import heed_removals
-from webapp.models import Attempt, Run, Split, StoredState
+from webapp.models import Attempt, Run, Split
 from workers.folder import RunFolder
 
 _NOT_STORED = "is not in the artefact store. Run `gradeloop store` where the home has it, then resume."
@@ -24,10 +23,9 @@ def fetch_for(attempt: Attempt) -> None:
     folder = RunFolder(run.folder.path)
     _require_stored(run)
     heed_removals()
-    with holding(
-        attempt
-    ):  # So that a worker which has been frozen since its claim withdraws nothing of its successor's.
-        versions_under(folder.path).filter(state=StoredState.SENDING).update(state=StoredState.REMOVED)
+    # Under the lease, so that a worker which has been frozen since its claim withdraws nothing of its successor's.
+    with holding(attempt):
+        withdraw(folder.path)
     with changing_the_cache():
         # An earlier attempt on this host may have got further than the store heard of.
         drop_unstored(folder.path, lambda path: path.suffix == ".lock" or path.is_relative_to(folder.path / "attempts"))

@@ -11,7 +11,18 @@ Each function takes paths in this process's own home, of files or of folders, wh
 from webapp.artefacts.fetching import fetch
 from webapp.artefacts.index import exists, files_under
 from webapp.artefacts.publishing import publish
-from webapp.artefacts.removal import remove, rewrite, sweep
+from webapp.artefacts.removal import remove, rewrite, sweep, withdraw
 from webapp.artefacts.store import StoreError, has_store
 
-__all__ = ["StoreError", "exists", "fetch", "files_under", "has_store", "publish", "remove", "rewrite", "sweep"]
+__all__ = [
+    "StoreError",
+    "exists",
+    "fetch",
+    "files_under",
+    "has_store",
+    "publish",
+    "remove",
+    "rewrite",
+    "sweep",
+    "withdraw",
+]

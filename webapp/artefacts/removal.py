@@ -65,6 +65,12 @@ def rewrite(*paths: Path) -> None:
             Removal.objects.create(name=name_of(path))
 
 
+def withdraw(*paths: Path) -> None:
+    """Gives up whatever is on its way to the store under them. A sender that was killed never would."""
+    for path in paths if store.has_store() else ():
+        versions_under(path).filter(state=StoredState.SENDING).update(state=StoredState.REMOVED)
+
+
 def sweep() -> None:
     """Raises StoreError, after it has cleared this home. What is left in the store waits for the next sweep."""
     if store.has_store():

@@ -76,6 +76,10 @@ class DatasetVersion(Version):
         return self.purged[split] if self.purged else 0
 
     @property
+    def trainable_count(self) -> int:
+        return self.train_count - self.purged_in(Split.TRAIN)
+
+    @property
     def purged_count(self) -> int:
         return sum(map(self.purged_in, Split.values))
 

@@ -38,6 +38,11 @@ class Passages:
         if self._may_be_in(text):
             self._hashes.discard(hash(_tokens(text)))
 
+    def discard_those_in(self, text: str) -> None:
+        if self._may_be_in(text):
+            tokens = _tokens(text)
+            self._hashes -= {hash(tokens[first:after]) for first, after in self._spans(tokens)}
+
     def are_in(self, text: str) -> bool:
         return self._may_be_in(text) and any(self._spans(_tokens(text)))
 

@@ -24,6 +24,7 @@ class Wanted:
         self._prompts: set[int] = set()
         self._main = Passages()
         self._texts = Passages()
+        self._instructions = Passages()  # System messages.
         self._phrases: set[int] = set()  # Too short to look for, so only a text that is all one of them counts.
 
     def add(self, example: Example, shared: Collection[int]) -> None:
@@ -34,24 +35,40 @@ class Wanted:
             self._prompts.add(_question_key(turns))
         own = [text for role, text in turns if role != "system" and _key(text) not in shared]
         self._main.add(max(own, key=len, default=""))
+        instructions = {text for role, text in turns if role == "system"}
         for text in texts_of(example):
-            self._texts.add(text)
+            (self._instructions if text in instructions else self._texts).add(text)
         for text in (*own, *(criterion.text for criterion in example.rubric)):
             if len(text) >= _SHORTEST_PHRASE and " " in text.strip():
                 self._phrases.add(_key(text))
 
     def add_prompt(self, prompt: Sequence[Message]) -> None:
-        as_a_corrected_case = _key(shortened(storable(transcript(prompt))))
-        self._prompts |= {_prompt_key(turns_of(prompt)), as_a_corrected_case}
+        self._prompts |= {_prompt_key(turns_of(prompt)), _case_key(prompt)}
+
+    def note_if_copy(self, prompt: Any) -> bool:
+        """A corrected case keeps only the two ends of a long prompt, so it can be known only by the copy's own."""
+        if is_copy := self.is_copy(prompt):
+            self._prompts.add(_case_key(list(map(Message.model_validate, prompt))))
+        return is_copy
 
     def add_quotable(self, text: str) -> None:
         self._texts.add(text)
 
     def spare(self, texts: Iterable[str]) -> None:
-        """Words that stay anyway, as another example or a rubric has them, are no quote."""
+        """Words that stay anyway, as a rubric has them, are no quote.
+
+        Within a longer text only a system message is spared: those are often stock phrases.
+        """
         for text in texts:
             self._texts.discard(text)
+            self._instructions.discard_those_in(text)
             self._phrases.discard(_key(text))
+
+    def spare_example(self, example: Example) -> None:
+        """It stays word for word, so its rollouts and items must too."""
+        self.spare(texts := list(texts_of(example)))
+        for text in texts:
+            self._texts.discard_those_in(text)
 
     def is_copy(self, prompt: Any) -> bool:
         """Of a list of messages, or of a corrected case's transcript. Anything else is none."""
@@ -79,7 +96,9 @@ class Wanted:
         if isinstance(value, str):
             if len(value) < _SHORTEST_PHRASE:
                 return value
-            return REDACTED if _key(value) in self._phrases else self._texts.redact(self._main.redact(value))
+            if _key(value) in self._phrases:
+                return REDACTED
+            return self._texts.redact(self._instructions.redact(self._main.redact(value)))
         if isinstance(value, list):
             return [
                 self.scrub(entry, is_about_it)
@@ -128,6 +147,10 @@ def strings_in(value: Any) -> Iterator[str]:
 
 def _key(text: str) -> int:
     return hash(folded(storable(text)))
+
+
+def _case_key(prompt: Sequence[Message]) -> int:
+    return _key(shortened(storable(transcript(prompt))))
 
 
 def _prompt_key(turns: Turns) -> int:

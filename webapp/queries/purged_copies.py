@@ -53,11 +53,12 @@ class Copies:
 def find_copies(purge: Purge, report: Report) -> Copies:
     found = Copies(_wanted_by(purge, report))
     _search_datasets(found, purge, report)
-    report("Searching rewards and rubrics", None)
-    _search_rewards(found)
-    _search_runs(found, report)
-    _search_additions(found)
+    runs = _search_groups(found, report)
     _search_items(found, report)
+    report("Searching rewards and rubrics", None)
+    _search_rewards(found)  # After every copy that a corrected case may have been made from.
+    _search_runs(found, runs)
+    _search_additions(found)
     versions, rewards = list(found.versions), found.rewards
     using = Q(dataset_version__in=versions) | Q(reward_version__in=rewards)
     using |= Q(inputs__dataset_version__in=versions) | Q(inputs__reward_version__in=rewards)
@@ -127,12 +128,12 @@ def _search_datasets(found: Copies, purge: Purge, report: Report) -> None:
                 if is_purged(example):
                     continue
                 is_derived = not origins.isdisjoint(strings_in(example.fields.get(CAME_FROM)))
-                if is_derived or wanted.is_copy(example.prompt) or wanted.is_in(list(texts_of(example))):
+                if is_derived or wanted.note_if_copy(example.prompt) or wanted.is_in(list(texts_of(example))):
                     positions[split].add(position)
                     if is_derived:
                         wanted.add_prompt(example.prompt)
                 else:
-                    wanted.spare(texts_of(example))
+                    wanted.spare_example(example)
         if positions:
             found.versions[version] = dict(positions)
             digests = [version.digest, *(version.purged or {}).get("digests", ())]
@@ -159,15 +160,20 @@ def _search_rewards(found: Copies) -> None:
     found.rewards = [pk for pk, definition in rewards if found.wanted.is_mentioned_in(definition)]
 
 
-def _search_runs(found: Copies, report: Report) -> None:
+def _search_groups(found: Copies, report: Report) -> set[int]:
+    """Returns their runs."""
     positions, runs = {version.pk: splits for version, splits in found.versions.items()}, set()
     columns = ("run", "run__dataset_version", "split", "example_index", "prompt")
     groups = in_batches(Group.objects.all(), *columns, go_on=lambda: report("Searching rollouts", None))
     for pk, run, version, split, position, prompt in groups:
-        if position in positions.get(version, {}).get(split, ()) or found.wanted.is_copy(prompt):
+        if found.wanted.note_if_copy(prompt) or position in positions.get(version, {}).get(split, ()):
             found.groups.add(pk)
             runs.add(run)
-    using = Q(pk__in=runs) | Q(dataset_version__in=list(positions))
+    return runs
+
+
+def _search_runs(found: Copies, with_copies: set[int]) -> None:
+    using = Q(pk__in=with_copies) | Q(dataset_version__in=list(found.versions))
     using |= Q(reward_version__in=found.rewards) | Q(switches__reward_version__in=found.rewards)
     found.runs = list(Run.objects.filter(pk__in=Run.objects.filter(using).values("pk")).order_by("pk"))
 
@@ -188,7 +194,7 @@ def _search_items(found: Copies, report: Report) -> None:
     for pk, group, prompt in in_batches(
         Item.objects.all(), "group", "prompt", go_on=lambda: report("Searching queues", None)
     ):
-        if group in found.groups or found.wanted.is_copy(prompt):
+        if found.wanted.note_if_copy(prompt) or group in found.groups:
             found.items.add(pk)
     for groups in chunks(found.groups):
         found.items.update(Reply.objects.filter(rollout__group__in=groups).values_list("item", flat=True))
