@@ -9,19 +9,23 @@ from decimal import Decimal
 from typing import Any
 
 _LONGEST, _DIGITS, _PLACES_SHOWN = 1000, 40, 12
-_SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**", "=": "", "$": ""})
+_SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**", "$": ""})
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
-def _floor_division(left: Decimal, right: Decimal) -> Decimal:
-    return (left / right).to_integral_value(decimal.ROUND_FLOOR)
+def _divided(left: Decimal, right: Decimal) -> tuple[Decimal, Decimal]:
+    """As Python's `divmod` of whole numbers, which rounds down."""
+    if max(left.adjusted(), right.adjusted()) >= _DIGITS:  # It has lost the digits that decide the remainder.
+        raise ArithmeticError
+    quotient, remainder = divmod(left, right)
+    return (quotient - 1, remainder + right) if remainder * right < 0 else (quotient, remainder)
 
 
 _SIGNED: dict[type, Callable[[Decimal], Decimal]] = {ast.USub: Decimal.copy_negate, ast.UAdd: Decimal}
 _OPERATORS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv},
-    **{ast.Pow: operator.pow, ast.FloorDiv: _floor_division},
-    ast.Mod: lambda left, right: left - right * _floor_division(left, right),
+    **{ast.Pow: operator.pow, ast.FloorDiv: lambda left, right: _divided(left, right)[0]},
+    ast.Mod: lambda left, right: _divided(left, right)[1],
 }
 _FUNCTIONS: dict[str, Callable[[Decimal], Any]] = {
     **{"sqrt": Decimal.sqrt, "ln": Decimal.ln, "log10": Decimal.log10, "exp": Decimal.exp, "abs": Decimal.copy_abs},
@@ -33,7 +37,7 @@ def calculate(expression: str) -> str:
     """Raises a ValueError that the model can act on."""
     if len(expression) > _LONGEST:
         raise ValueError(f"Write {_LONGEST:,} characters at most.")
-    source = " ".join(_THOUSANDS.sub("", expression).translate(_SIGNS).split())
+    source = " ".join(_THOUSANDS.sub("", expression).translate(_SIGNS).split()).strip("= ")
     try:
         with decimal.localcontext(prec=_DIGITS, Emax=9999, Emin=-9999):
             value = _value_of(ast.parse(source, mode="eval").body, source)
