@@ -7,14 +7,10 @@ from pydantic import Field
 from rewards.answers.plain import plain_answer
 from rewards.component import ANSWERS, PointwiseComponent
 from rewards.listed import listed
-from rewards.overlap import UNSPACED
+from rewards.names import as_whole_words
 from rewards.registry import ADVANCED, Needs
 from rewards.types import Completion, Example, Score
 
-_UNSPACED = rf"{UNSPACED}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}\p{{Tibetan}}ー"
-_IN_A_WORD = rf"[^\W_{_UNSPACED}]"
-# Korean joins its particles to the end of a name.
-_CONTINUES_A_WORD = rf"[^\W_{_UNSPACED}\p{{Hangul}}]"
 _ALIKE = str.maketrans(dict.fromkeys("’‘ʼ", "'") | dict.fromkeys("‐‑–—", "-") | dict.fromkeys("“”", '"'))
 _UNSEEN = regex.compile(r"[\p{Cf}*]|(?<=i)\u0307")  # The last is what case folding leaves of İ.
 
@@ -58,11 +54,7 @@ class EntityAliases(PointwiseComponent):
         return Score(len(named) / len(entities), explanation, ", ".join(named) or None)
 
     def _is_in(self, name: str, answer: str) -> bool:
-        if not self.whole_words:
-            return name in answer
-        before = f"(?<!{_IN_A_WORD})" if regex.match(_IN_A_WORD, name[0]) else ""
-        after = f"(?!{_CONTINUES_A_WORD})" if regex.match(_CONTINUES_A_WORD, name[-1]) else ""
-        return regex.search(before + regex.escape(name) + after, answer) is not None
+        return regex.search(as_whole_words(name), answer) is not None if self.whole_words else name in answer
 
 
 def _names(cell: Any) -> list[str]:

@@ -123,6 +123,28 @@ def test_a_question_earns_its_information_and_the_outcomes_that_follow(candidate
     assert len(server.requests) <= 4
 
 
+@pytest.mark.parametrize(
+    ("secret", "asked", "says", "wins"),
+    [
+        ("cat", "I think it's a CAT!", "no", True),
+        ("cat", "Is it bigger than a cat?", "no", False),
+        ("elephant", "Is it bigger than a cat?", "yes", False),
+        ("elephant", "Is it an ant or an elephant?", "yes", False),
+        ("猫", "是猫吗？", "yes", True),
+        ("猫", "是熊猫吗？", "yes", False),
+        ("고양이", "고양이인가요?", "yes", True),
+    ],
+)
+def test_a_question_that_only_mentions_a_candidate_goes_to_the_answerer(secret, asked, says, wins):
+    row = example("An animal.", secret, candidates=["cat", "ant", "elephant", "猫", "熊猫", "고양이"])
+    with judge_server({"explanation": "", "answer": says}) as server:
+        environment = {"answerer": server.settings(), "max_turns": 2, "penalty": 0}
+        steps = Steps(RETURN, recipe="asig", samples_per_prompt=2, examples=[row], environment=environment)
+        rollout, _ = rollouts_of(steps.take([asked, asked, "", ""]))
+    assert [turn.text for turn in rollout.turns[1::2]] == ([] if wins else [f"{says.capitalize()}."])
+    assert rollout.reward == wins
+
+
 def test_information_earns_nothing_before_its_step():
     with judge_server(swimmers) as server:
         (rollout, _) = rollouts_of(twenty_questions(server, information_from=2, max_turns=1).take(["Can it swim?"] * 2))

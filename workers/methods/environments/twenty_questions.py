@@ -15,6 +15,7 @@ from rewards.judges.spec import Judge
 from rewards.judges.tutoring import WritingJudge
 from rewards.judges.types import Answer, JudgeFailure, Question
 from rewards.listed import listed
+from rewards.names import as_whole_words
 from rewards.registry import ADVANCED, Needs
 from rewards.types import REFERENCE, Completion, Example
 from workers.methods.environments.slot import Episode, MultiTurn, Observation, Outcome
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 _RULES = "Find out what I am thinking of. Ask one yes-or-no question at a time. To guess, name it in a question."
 _OUTCOME_TURNS = 3
 _CANDIDATES_TOKENS = 2048
+# With no word but these beside one name, a question is a guess, and needs no answerer.
+_OF_A_GUESS = regex.compile(
+    r"(?i)(\W|\b(is|it|s|are|they|an?|the|that|this|you|your|thinking|of|my|guess|i|think|answer|secret|be|could)\b)*+"
+)
 
 
 class TwentyQuestions(MultiTurn):
@@ -34,8 +39,9 @@ class TwentyQuestions(MultiTurn):
     The secret is the row's reference, among its candidates: a list of names, each with any facts after a colon. With p
     the answerer's probability of yes for each candidate that fits the answers so far, and h the binary entropy in bits,
     a question's information is h(mean p) − mean h(p). A turn's outcome is a bonus if it names the secret and no other
-    candidate, less a penalty. Its reward is α × its information + β × the discounted mean outcome of it and the next
-    two. The return is the sum of the outcomes. Each turn costs a call for each candidate that still fits.
+    candidate and the answer is yes, less a penalty. Its reward is α × its information + β × the discounted mean outcome
+    of it and the next two. The return is the sum of the outcomes. Each turn but a plain guess in English costs a call
+    for each candidate that still fits.
     """
 
     title = "Twenty Questions"
@@ -126,7 +132,7 @@ class _Game:
         chances = self._chances(guess) if asked else dict.fromkeys(self._fitting, 0.0)
         is_yes = chances[self._secret] >= 0.5
         self._fitting = [name for name, chance in chances.items() if (chance >= 0.5) == is_yes]
-        self._won = guess == self._secret
+        self._won = is_yes and self._named_in(asked)[0] == self._secret
         self._information.append(information_gain(list(chances.values())))
         self._outcomes.append(self._settings.bonus * self._won - self._settings.penalty)
         note = f"{self._information[-1]:.2f} bits. Candidates that still fit: {len(self._fitting)}."
@@ -147,14 +153,17 @@ class _Game:
         return chances
 
     def _guess_in(self, asked: str) -> str:
-        named = [
-            name for name in self._candidates if regex.search(rf"(?i)(?<!\w){regex.escape(name)}(?:e?s)?(?!\w)", asked)
-        ]
-        # “Sea lion” does not also name “lion”.
-        whole = [
-            name for name in named if not any(name != other and name.casefold() in other.casefold() for other in named)
-        ]
-        return whole[0] if len(whole) == 1 else ""
+        """Not “Is it bigger than a cat?”."""
+        name, rest = self._named_in(asked)
+        return name if _OF_A_GUESS.fullmatch(rest) else ""
+
+    def _named_in(self, asked: str) -> tuple[str, str]:
+        """The candidate that it names, if there is only one, and its other words."""
+        named = []
+        for name in sorted(self._candidates, key=len, reverse=True):  # “Sea lion” does not also name “lion”.
+            asked, count = regex.subn(as_whole_words(name, "(?:e?s)?"), " ", asked, flags=regex.IGNORECASE)
+            named += [name] * bool(count)
+        return named[0] if len(named) == 1 else "", asked
 
     def settle(self) -> Outcome:
         settings, rewards = self._settings, []
