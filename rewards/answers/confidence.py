@@ -6,8 +6,10 @@ from typing import NamedTuple
 from rewards.answers.statements import MARKED
 from rewards.types import Completion
 
-_NUMBER = r"(?P<number>\d{1,3}(?:[.,]\d{1,20})?|\.\d{1,20})(?![.,]?\d)"
-_UNIT = r"(?: ?(?P<percent>\\?[%％]|per ?cent)| ?(?:/|out of) ?(?P<top>\d{1,3})\b)?"
+_NUMBER = r"(?P<number>\d{1,3}(?:[.,]\d{1,20})?|\.\d{1,20})(?![.,]?\d)(?P<exponent>e-\d{1,2}\b)?"
+# “1 in 5” and “95 in 100” are shares. “0.9 in 3 cases” is not.
+_OVER = r"(?:/|out of|(?<![\d.,]\d )in(?= )|in(?= 100\b))"
+_UNIT = rf"(?: ?(?P<percent>\\?[%％]|per ?cent)| ?{_OVER} ?(?P<top>\d{{1,3}}(?:,000)+|\d{{1,7}})\b)?"
 _SCALE = r"(?: ?\((?:[01] ?(?:-|–|to) ?(?P<scale>\d{1,3})(?:\.0)?%?|(?P<in_percent>%))\))?"
 _MARKUP = r"""[\s*_"'`$\[{}(~≈]{0,8}"""
 _LINK = r"(?:(?P<label>[:：=>]|[-–—] )|\bis\b|\bof\b)"
@@ -54,13 +56,13 @@ def statement_in(reply: str, *, cut_off: bool = False) -> Stated:
 
 def figure_of(found: re.Match[str], *, cut_off: bool = False) -> Stated:
     parts = found.groupdict()
-    number = float(parts["number"].replace(",", "."))
+    number = float(parts["number"].replace(",", ".") + (parts.get("exponent") or ""))
     if parts["percent"]:
         return Stated(_share(number, 100))
     if cut_off and _NOTHING_MORE.match(found.string, found.end()):  # “0.” may have been on its way to 0.9.
         return Stated(None)
     if top := 100 if parts.get("in_percent") else parts.get("top") or parts.get("scale"):
-        return Stated(_share(number, int(top)))
+        return Stated(_share(number, int(str(top).replace(",", ""))))
     if 1 < number <= 10:
         return Stated(None, number)  # Out of 5, 10 or 100: there is no telling.
     return Stated(_share(number, 1 if number <= 1 else 100), number)

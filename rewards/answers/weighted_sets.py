@@ -6,13 +6,16 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+import regex
+
 from rewards.answers.json_values import embedded_values
+from rewards.names import IN_A_WORD
 
 # A comma between digits is a decimal comma.
 _BETWEEN_ITEMS = re.compile(r"[;\n|、]|,(?!\d)|(?<!\d),|\band\b")
 _BULLET = re.compile(r"\A\s*(?:[-*•]|\d+[.)])\s+")
-_WEIGHT = re.compile(r"(?<![\w.])((?<![\w)])-)?(\d+(?:[.,]\d+)?|\.\d+)(?!\w)( ?%)?")
-_WORD = re.compile(r"[^\W_]+")
+_WEIGHT = regex.compile(rf"(?<!{IN_A_WORD}|[_.])((?<![\w)])-)?(\d+(?:[.,]\d+)?|\.\d+)(?!\w)( ?%)?")
+_WORD = regex.compile(r"[^\W_]+")  # Unlike `re`, this keeps vowel signs in their words.
 # A whole number may be part of a label, as in “type 2 diabetes”.
 _ENDS_AN_ITEM = re.compile(r"(?:[.,]\d++|\d ?%)[)*_]*+ ++(?=[*_]*+[^\W\d])")
 _WEIGHT_KEYS = ("weight", "score", "probability", "intensity")
