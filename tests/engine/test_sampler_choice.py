@@ -17,18 +17,32 @@ def choose(monkeypatch):
     """Chooses as a worker with a GPU and vLLM would."""
     monkeypatch.setattr("workers.engine.sampler_choice.find_spec", lambda _name: True)
 
-    def choose(model, longest_prompt, declared=None, gpu=True, **settings):
+    def choose(model, longest_prompt, declared=None, gpu=True, terms_ask_policy=False, **settings):
         model.config.architectures = [declared or type(model).__name__]
         spec = RunSpec.model_validate({"model": "m", "max_new_tokens": 10, **settings})
         with monkeypatch.context() as patch:
             patch.setattr("torch.cuda.is_available", lambda: gpu)
-            return choose_sampler(spec, model, longest_prompt)
+            return choose_sampler(spec, model, longest_prompt, terms_ask_policy=terms_ask_policy)
 
     return choose
 
 
 def test_vllm_gets_the_length_that_the_run_needs_within_the_context(choose):
     assert [choose(tiny_model(), longest).vllm_length for longest in (50, 200)] == [110, 256]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"curriculum": {"kind": "sample_pool", "term": "right"}},
+        {"curriculum": {"kind": "hardening", "tutor": {"kind": "chat", "model": "a/b"}}},
+        {"curriculum": {"kind": "lessons", "term": "right", "coach": {"kind": "chat", "model": "a/b"}}},
+        {"terms_ask_policy": True},
+    ],
+)
+def test_vllm_has_room_for_a_prompt_that_comes_to_hold_a_whole_reply(choose, settings):
+    model = tiny_model(max_position_embeddings=32_768)
+    assert 60 + 256 + 256 < choose(model, 60, max_new_tokens=256, **settings).vllm_length < 4096
 
 
 def test_vllm_is_kept_under_a_longrope_models_threshold_or_not_used(choose):

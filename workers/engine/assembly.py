@@ -57,7 +57,9 @@ def assemble(
     model, chat = loaded.model, loaded.chat
     train, held_out = fit_training(folder, spec, loaded, report), fit_held_out(folder, spec, loaded, report)
     make_trainer = trainer_for(loaded, train)
-    choice = choose_sampler(spec, model, max(split.longest_prompt for split in (train, held_out) if split))
+    longest_prompt = max(split.longest_prompt for split in (train, held_out) if split)
+    terms_ask_policy = any(term.needs().policy for term in pipeline.reward.terms)
+    choice = choose_sampler(spec, model, longest_prompt, terms_ask_policy=terms_ask_policy)
     if choice.notice:
         report(Notice(text=choice.notice))
 

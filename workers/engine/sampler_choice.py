@@ -12,6 +12,7 @@ from workers.failure import RunFailure
 from workers.spec import RunSpec
 
 VLLM_HOTTEST = 2
+_TERMS_TOKENS = 1024
 _WITHOUT_A_SERVER = "Clone it with “Devices for a vLLM server” at 0 and the sampler set to auto."
 _FULL_SIZE_COPY = (
     "vLLM holds its own copy of the model at full size, so four bits save memory only in the trainer. "
@@ -25,7 +26,9 @@ class SamplerChoice:
     notice: str = ""
 
 
-def choose_sampler(spec: RunSpec, model: PreTrainedModel, longest_prompt: int) -> SamplerChoice:
+def choose_sampler(
+    spec: RunSpec, model: PreTrainedModel, longest_prompt: int, *, terms_ask_policy: bool = False
+) -> SamplerChoice:
     has_server = bool(spec.used("sampler_devices"))
     if spec.sampler == "transformers" or (spec.sampler == "auto" and not (has_server or torch.cuda.is_available())):
         return SamplerChoice()
@@ -41,6 +44,8 @@ def choose_sampler(spec: RunSpec, model: PreTrainedModel, longest_prompt: int) -
         raise RunFailure(reason, _WITHOUT_A_SERVER)
     # vLLM reserves memory by length, so it gets what this run needs, with room for prompts that went unmeasured.
     room = longest_prompt + spec.extra_context
+    if terms_ask_policy:  # Such a term may put a whole reply into a prompt of its own.
+        room += spec.max_new_tokens + _TERMS_TOKENS
     limits = (needed + room, context_length(model), longrope_threshold(model))
     notice = _FULL_SIZE_COPY if spec.used("quantisation") != "none" else ""
     return SamplerChoice(min(limit for limit in limits if limit), notice)

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,8 +11,11 @@ from rewards.judges.types import JudgeFailure
 from rewards.registry import ADVANCED, Needs
 from rewards.types import Example
 from workers.methods.curricula.shuffled import Progress, order_of
-from workers.methods.curricula.slot import Curriculum
+from workers.methods.curricula.slot import ADDITION_TOKENS, Curriculum
 from workers.types import Prompt
+
+if TYPE_CHECKING:
+    from workers.spec import RunSpec
 
 _EXAMPLES_AT_ONCE = 64
 
@@ -49,6 +52,9 @@ class Hardening(Curriculum):
 
     def needs(self) -> Needs:
         return Needs(policy=True)
+
+    def extra_context(self, spec: "RunSpec") -> int:
+        return self.most_requirements * ADDITION_TOKENS
 
     def draw(self, examples: Sequence[Example], count: int, context: StepContext) -> list[Prompt]:
         progress = context.states.of(self, Progress)

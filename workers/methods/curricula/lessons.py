@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -10,8 +10,12 @@ from rewards.judges.asking import ask
 from rewards.judges.tutoring import WritingJudge, lesson_question
 from rewards.judges.types import JudgeFailure
 from rewards.types import Example
+from workers.methods.curricula.slot import ADDITION_TOKENS
 from workers.methods.curricula.staged import Staged
 from workers.types import TIE_TOLERANCE, Group, Prompt
+
+if TYPE_CHECKING:
+    from workers.spec import RunSpec
 
 _REPLIES_A_SIDE = 4
 # More than experts would get through, so further lessons would only cost.
@@ -47,6 +51,9 @@ class Lessons(Staged):
 
     def reads(self) -> tuple[str, ...]:
         return (*super().reads(), self.term)
+
+    def extra_context(self, spec: "RunSpec") -> int:
+        return len(self.heading) + self.shown * ADDITION_TOKENS
 
     def draw(self, examples: Sequence[Example], count: int, context: StepContext) -> list[Prompt]:
         prompts = super().draw(examples, count, context)

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,8 +9,11 @@ from rewards.context import StepContext
 from rewards.registry import LONG_TEXT
 from rewards.types import Example, Message
 from workers.methods.curricula.shuffled import order_of
-from workers.methods.curricula.slot import Curriculum
+from workers.methods.curricula.slot import ADDITION_TOKENS, Curriculum
 from workers.types import TIE_TOLERANCE, Group, Prompt, Rollout
+
+if TYPE_CHECKING:
+    from workers.spec import RunSpec
 
 POOLED_COLUMN = "pooled_sample"
 
@@ -59,6 +62,9 @@ class SamplePool(Curriculum):
 
     def reads(self) -> tuple[str, ...]:
         return (self.term,)
+
+    def extra_context(self, spec: "RunSpec") -> int:
+        return spec.max_new_tokens + len(self.follow_up) + ADDITION_TOKENS
 
     def draw(self, examples: Sequence[Example], count: int, context: StepContext) -> list[Prompt]:
         state, additions = context.states.of(self, Round), context.additions

@@ -7,6 +7,9 @@ from rewards.types import Example
 from workers.methods.base import TrainingMethod
 from workers.types import Group, Prompt
 
+# The room that is kept in a prompt for one requirement or lesson that a model writes.
+ADDITION_TOKENS = 512
+
 
 class Curriculum(TrainingMethod):
     """Chooses each step's prompts, and may rewrite them."""
