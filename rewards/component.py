@@ -22,6 +22,7 @@ class Component(Method):
 
     family: ClassVar[str] = FORM
     compares_completions: ClassVar[bool] = False  # Whether a score depends on the rest of the group.
+    compares_groups: ClassVar[bool] = False  # Whether it depends on the other groups too.
 
     name: str = Field("", title="Name", description="Labels its chart. Defaults to the kind.", max_length=60)
     weight: float = Field(1.0, title="Weight", description="Negative is a penalty; 0 only charts it.")

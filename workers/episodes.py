@@ -92,6 +92,8 @@ class Table:
             return False
         reply.reward, reply.note = answer.reward, answer.note
         if not answer.messages:
+            # A game has dealt with a cut turn. Elsewhere it is the answer that the reward reads.
+            rollout.truncated |= not (reply.ended or self.environment.is_the_reward or answer.reward is not None)
             return False
         turn = replace(self.policy.observe(answer.messages), speaker=answer.speaker, calls=list(answer.calls))
         if not reply.ended:

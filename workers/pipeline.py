@@ -25,7 +25,7 @@ from workers.rewritten import changes_to
 from workers.rig import Rig, rig_of
 from workers.spec import RunSpec
 from workers.token_loss import kl_estimate, loss_of
-from workers.types import Group, OpenPolicy, Policy, Prompt, Sampling, TokenLoss, Tokens, freshly_sampled
+from workers.types import Group, OpenPolicy, Policy, Prompt, Sampling, TokenLoss, Tokens, drawn_groups, freshly_sampled
 
 __all__ = ["Batch", "Draw", "Lesson", "Pipeline", "Share", "kl_estimate"]
 
@@ -63,9 +63,9 @@ class Pipeline:
         rig = self._equip(examples, policy, context)
         kept: list[Group] = []
         dropped: list[Group] = []
-        seconds_scoring = 0.0
+        seconds_scoring, lacking = 0.0, spec.prompts_per_step
         for _ in range(1 + spec.max_refills):
-            draw = first or self.draw(examples, spec.prompts_per_step - len(kept), policy, context, context.step - 1)
+            draw = first or self.draw(examples, lacking, policy, context, context.step - 1)
             sampled = _seconds_sampling(policy)  # What terms have a model write is counted as sampling.
             seconds_scoring += self.score_draw(draw) - (_seconds_sampling(policy) - sampled)
             groups, first = draw.groups, None
@@ -77,7 +77,7 @@ class Pipeline:
                 dropped += _mark_dropped(groups, passed, group_filter.title)
                 groups = passed
             kept += groups
-            if len(kept) >= spec.prompts_per_step:
+            if (lacking := spec.prompts_per_step - len(drawn_groups(kept))) <= 0:
                 break
 
         self._assign_advantages(kept, context)
@@ -108,7 +108,8 @@ class Pipeline:
             nonlocal seconds
             if grown:
                 _date(grown, context.step - 1)
-                seconds += self.score_draw(Draw(context, grown, HeadStart(None, context)))
+                again = list(groups) if any(term.compares_groups for term in self.reward.terms) else grown
+                seconds += self.score_draw(Draw(context, again, HeadStart(None, context)))
             return grown
 
         growing = list(groups)

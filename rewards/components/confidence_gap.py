@@ -15,6 +15,9 @@ from rewards.types import Example, Score
 
 class Accuracies(BaseModel):
     by_prompt: dict[str, float] = {}
+    # A group that grows is scored again in its step, so what a step measures counts only from the next.
+    step: int = 0
+    measured: dict[str, float] = {}
 
 
 class ConfidenceGap(ConfidenceComponent):
@@ -46,7 +49,11 @@ class ConfidenceGap(ConfidenceComponent):
         return Needs(columns=frozenset({self.column} - {""}))
 
     def derive(self, batch: Sequence[Scored], context: StepContext) -> list[Score]:
-        known = context.states.of(self, Accuracies).by_prompt
+        state = context.states.of(self, Accuracies)
+        if context.training and state.step != context.step:
+            state.by_prompt |= state.measured
+            state.step, state.measured = context.step, {}
+        known = state.by_prompt
         groups = defaultdict(list)
         for one in batch:
             groups[one.group].append(one)
@@ -64,7 +71,7 @@ class ConfidenceGap(ConfidenceComponent):
             if present is not None and (self.refresh or (given is None and key not in known)):
                 measured[key] = present
         if context.training:
-            known.update(measured)
+            state.measured |= measured
         return scores
 
     def _given(self, example: Example) -> float | Score | None:

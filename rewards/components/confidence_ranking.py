@@ -30,7 +30,7 @@ class ConfidenceRanking(ConfidenceComponent):
 
     title = "Confidence ranks right above wrong"
     paper = "RLSR, arXiv:2607.03528"
-    compares_completions = True
+    compares_completions = compares_groups = True
 
     kind: Literal["confidence_ranking"] = "confidence_ranking"
     right_weight: float = Field(

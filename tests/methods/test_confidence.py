@@ -97,10 +97,11 @@ def test_the_reference_accuracy_is_read_from_a_column():
 )
 def test_it_is_refreshed_each_epoch_through_a_checkpoint_and_never_by_held_out_answers(settings, accuracies):
     saved, found = {}, []
-    for rights in ((1, 0), (1, 1), (0, 0)):
-        context = StepContext(states=MethodStates(saved))
+    for step, rights in enumerate(((1, 0), (1, 1), (0, 0)), start=1):
+        context = StepContext(step, states=MethodStates(saved))
         values(gap(**settings), [group(said(0, 0), said(0, 0), pass_rate=0.1)], context=context)
         context.training = True
+        values(gap(**settings), [group(*(said(y, 0) for y in rights), pass_rate=0.1)], "gap", context)  # And again:
         found += values(gap(**settings), [group(*(said(y, 0) for y in rights), pass_rate=0.1)], "gap", context)[:1]
         saved = context.states.dump()
     assert found == pytest.approx([accuracy**2 for accuracy in accuracies])

@@ -42,7 +42,7 @@ def test_terms_learn_nothing_from_stored_replies():
     steps = Steps(*terms, recipe="gft", samples_per_prompt=4, examples=DEMONSTRATED)
     states = steps.take(lambda _: "no").context.states
     _, discriminator, confidence = steps.pipeline.reward.terms
-    assert list(states.of(confidence, Accuracies).by_prompt.values()) == [0]
+    assert list(states.of(confidence, Accuracies).measured.values()) == [0]
     assert states.of(discriminator, Learned) == Learned()
 
 

@@ -180,6 +180,9 @@ def test_any_combination_trains_with_finite_gradients_or_is_refused_with_the_rea
         ({"recipe": "geoalign", "prompts_per_step": 4}, "this has 32. Use 13 or more"),
         ({"environment": {"kind": "nim", "largest_pile": 40}}, "can take 10 turns to win"),
         ({"recipe": "rloo", "averaging": "token"}, "Average by sequence"),
+        ({"recipe": "dapo", "environment": {"kind": "reversal"}, "max_new_tokens": 256}, "at least 800 tokens"),
+        ({"recipe": "eqlen", "shapers": [{"kind": "novelty_bonus"}]}, "is for replies that tie"),
+        ({"recipe": "tool-use", "advantage": {"kind": "step_baseline"}}, "would punish every one"),
     ],
 )
 def test_what_cannot_work_is_refused(settings, reason):

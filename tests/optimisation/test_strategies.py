@@ -97,6 +97,25 @@ def test_extra_retries_a_failing_prompt_from_its_steadiest_prefix_without_traini
     assert len(steps.take(["!", "!"]).groups) == 1
 
 
+def test_a_retried_group_does_not_stand_in_for_one_that_a_filter_dropped(monkeypatch):
+    monkeypatch.setattr(local_models, "embed", lambda _, texts: numpy.eye(len(texts), 4).tolist())
+    strategy = {"kind": "from_prefixes", "warm_up": 0, "least_tokens": 2}
+    steps = Steps(ENDS_WELL, samples_per_prompt=2, rollouts=strategy, filters=[{"kind": "drop_tied"}], max_refills=1)
+    for said in (["ab\ncd\nef\ng", "xy\nz", "!", "no"], ["!", "!", "good!", "bad", "refilled!", "no"]):
+        batch = steps.take(said, reading=lambda _, count: [1] * count)
+    learned = [[one.origin for one in group.rollouts if one.trainable] for group in batch.groups]
+    assert learned == [["continued"] * 2, [""] * 2, []]
+
+
+def test_a_grown_group_is_ranked_with_its_whole_step():
+    ranking = {"kind": "confidence_ranking", "correct": "exact_match"}
+    settings = {"recipe": "replay", "rollouts": {"more": 1, "right_from": 0}, "prompts_per_step": 2}
+    steps = Steps({"kind": "exact_match", "weight": 0}, ranking, samples_per_prompt=2, **settings)
+    said = ["yes, confidence: 90%"] * 2 + ["no, confidence: 20%"] * 3
+    # The three lowest of five ranks weigh 1/5, 1/5 + 1/4 and 1/5 + 1/4 + 1/3, and share their mean.
+    assert steps.take(said).groups[1].rewards == pytest.approx([-(3 / 5 + 2 / 4 + 1 / 3) / 3] * 3)
+
+
 def test_a_prefixs_entropy_is_smoothed_over_those_like_it():
     assert smoothed(numpy.array([[1, 0.9]]), [0, 1]).tolist() == pytest.approx([1 / (1 + numpy.e)])
 

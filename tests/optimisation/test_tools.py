@@ -101,3 +101,8 @@ def test_half_a_surrogate_pair_in_a_call_can_be_stored():
     call = r'<tool_call>{"name": "calculator", "arguments": {"x": "1\ud800"}}</tool_call>'
     steps = Steps(samples_per_prompt=2, environment={"kind": "tools", "python": False})
     assert '"given":"1?"' in group_record(steps.take([call, "no", "no"]).groups[0]).model_dump_json()
+
+
+def test_a_final_answer_that_its_turns_limit_cuts_is_cut_off():
+    steps = Steps(samples_per_prompt=2, environment={"kind": "tools", "python": False, "turn_tokens": 10})
+    assert [one.truncated for one in rollouts_of(steps.take(["let me think again", "yes"]))] == [True, False]

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Literal
 
 from rewards.context import StepContext
+from workers.methods.advantages.novelty_bonus import NoveltyBonus
 from workers.methods.advantages.slot import AdvantageEstimator
 from workers.methods.base import CreditCard
 from workers.types import TIE_TOLERANCE, Group, Rollout
@@ -18,7 +19,7 @@ class SegmentPairs(AdvantageEstimator):
     """Compares only stretches of equal length, so that no reply gains or loses by its length alone.
 
     A segment's value is the best reward among the replies that contain it, and its advantage that value less its
-    pair's mean. A pair that ties, or has a side with no score, is masked.
+    pair's mean. A pair that ties, or has a side with no score, is masked, so no KL or other penalty reaches it either.
     """
 
     title = "Within equal-length pairs"
@@ -35,6 +36,9 @@ class SegmentPairs(AdvantageEstimator):
     def conflicts(self, spec: RunSpec) -> Iterator[tuple[str, str]]:
         if not spec.rollouts.makes_segments:
             yield "advantage", f"“{self.title}” needs the pairs that the rollout strategy “Equal-length pairs” makes."
+        for shaper in spec.shapers:
+            if isinstance(shaper, NoveltyBonus):
+                yield "shapers", f"“{shaper.title}” is for replies that tie, and “{self.title}” masks those."
 
     def assign(self, groups: Sequence[Group], context: StepContext) -> None:
         for group in groups:

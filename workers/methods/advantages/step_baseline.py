@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from workers.methods.advantages.turn_credit import TurnCredit
 from workers.methods.advantages.turns import ByTurn, Course, spread
 from workers.methods.base import CreditCard, needs_several_turns
+from workers.methods.environments.tools import Tools
 
 if TYPE_CHECKING:
     from workers.spec import RunSpec
@@ -32,7 +34,10 @@ class StepBaseline(ByTurn):
     scale: bool = Field(False, title="Divide by the turns' standard deviation")
 
     def conflicts(self, spec: RunSpec) -> Iterator[tuple[str, str]]:
-        return needs_several_turns(self, "advantage", spec)
+        yield from needs_several_turns(self, "advantage", spec)
+        if isinstance(spec.environment, Tools):
+            cause = f"“{spec.environment.title}” gives a call no reward, so “{self.title}” would punish every one"
+            yield "advantage", f"{cause}. Choose “{TurnCredit.title}”."
 
     def credit(self, courses: Sequence[Course]) -> None:
         turns = [each for course in courses for each in course]

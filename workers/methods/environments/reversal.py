@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from random import Random
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import regex
 from pydantic import Field
@@ -10,14 +10,19 @@ from rewards.context import StepContext
 from rewards.registry import ADVANCED
 from rewards.types import Completion, Example
 from workers.methods.environments.slot import Episode, MultiTurn, Observation, Outcome
+from workers.methods.filters.mask_truncated import MaskTruncated
 from workers.metrics import mean
 from workers.prompting import with_closing, with_system
+
+if TYPE_CHECKING:
+    from workers.spec import RunSpec
 
 _RULES = "Choose A or B in each round, to win as often as you can. Which one pays may change. Reply with one letter."
 _ASKING = "A or B?"
 # In lower case, “a” is a choice only where it stands alone.
 _CHOICE = regex.compile(r"\b[AB]\b|(?i:^\W*\K[ab](?=\W*$))")
 _WINDOW, _MASTERY = 10, 8
+_TOKENS_A_ROUND = 20  # A choice and its answer, with the marks that a chat template puts around them.
 
 
 class Reversal(MultiTurn):
@@ -46,6 +51,13 @@ class Reversal(MultiTurn):
     order: Literal["cycle", "random"] = Field("cycle", title="Next state")
     pay_rate: float = Field(0.8, title="The better option pays", description="The other pays the rest.", gt=0.5, le=1)
     state_rounds: int = Field(20, title="Most rounds in a state", ge=1, le=1000, json_schema_extra=ADVANCED)
+
+    def conflicts(self, spec: "RunSpec") -> Iterator[tuple[str, str]]:
+        needed = self.max_turns * _TOKENS_A_ROUND
+        masks = [each.title for each in spec.filters if isinstance(each, MaskTruncated)]
+        if masks and spec.max_new_tokens < needed:
+            cause = f"{self.max_turns:,} rounds of “{self.title}” take at least {needed:,} tokens"
+            yield "max_new_tokens", f"{cause}, so “{masks[0]}” would leave nothing to learn from. Raise this."
 
     def pose(self, example: Example, chance: Random, context: StepContext) -> Example:
         return with_closing(with_system(example, _RULES), _ASKING)
