@@ -1,9 +1,13 @@
 """Loaded before Django reads its settings, so that tests never touch a real home."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+# With torch, transformers and Django loaded, the collector's passes would take much of the suite's time.
+gc.set_threshold(50_000)
 
 for name in [name for name in os.environ if name.startswith(("GRADELOOP_", "OPENAI_"))]:
     del os.environ[name]

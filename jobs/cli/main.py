@@ -12,6 +12,7 @@ from jobs.cli import agreement, audit, demo
 from jobs.cli.reading_options import add_reading_arguments
 from rewards.log_lines import printable
 from rewards.refusals import Refusal
+from workers.starting import loading_modules
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,7 +25,9 @@ def main(argv: list[str] | None = None) -> int:
     try:
         arguments = _parser().parse_args(argv)
         # Imported only now: most commands need Django or Celery, and some must work with neither set up.
-        return importlib.import_module(f"jobs.cli.{arguments.module}").run(arguments)
+        with loading_modules():
+            command = importlib.import_module(f"jobs.cli.{arguments.module}")
+        return command.run(arguments)
     except Refusal as refusal:
         print(f"gradeloop: {printable(refusal.message)}", file=sys.stderr)
         return 1

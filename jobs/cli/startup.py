@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from rewards.log_lines import printable
 from rewards.refusals import Refusal
 from webapp.env import Environment
+from workers.starting import loading_modules
 
 _EXAMPLES = {
     "DATABASE_URL": "postgresql://user:password@host/gradeloop",
@@ -38,7 +39,8 @@ def set_up() -> None:
 def load_settings() -> None:
     _check_environment()
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
-    django.setup()
+    with loading_modules():
+        django.setup()
 
 
 def migrate() -> None:

@@ -12,6 +12,7 @@ from jobs.cli.service_log import with_service_log
 from jobs.cli.startup import set_up
 from webapp.monitoring.logs import activity
 from webapp.pooled import share_connections
+from workers.starting import loading_modules
 
 
 @with_service_log
@@ -37,9 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
     listener = listen(arguments.host, arguments.port)
     # asyncio does not do this for a socket that it is given, and a body would wait 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    reverse("home")  # Imports every view.
     gc.collect()
-    gc.freeze()  # Or each full collection would stall all requests to look through the modules again.
+    with loading_modules():  # Or each full collection would stall all requests to look through them again.
+        reverse("home")  # Imports every view.
     activity.info("The web server is listening on %s, port %d.", *listener.getsockname()[:2])
     uvicorn.Server(config).run(sockets=[listener])
     return 0

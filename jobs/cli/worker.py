@@ -8,6 +8,7 @@ from jobs.cli.service_log import with_service_log
 from jobs.cli.startup import set_up
 from jobs.idle_transactions import end_idle_transactions
 from webapp.monitoring.logs import activity
+from workers.starting import loading_modules
 
 # Beyond those that errands can hold, so that a message never waits behind them.
 _SPARE_THREADS = 2
@@ -17,8 +18,9 @@ _SPARE_THREADS = 2
 def run(_arguments: argparse.Namespace) -> int:
     set_up()
     end_idle_transactions()
-    from jobs import errands, tasks  # noqa: F401 - registers the tasks
-    from webapp.celery import app
+    with loading_modules():
+        from jobs import errands, tasks  # noqa: F401 - registers the tasks
+        from webapp.celery import app
 
     # Celery's warning is about pickled messages, which this app does not accept.
     warnings.filterwarnings("ignore", category=SecurityWarning)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import binomtest
 
 from webapp.statistics.means import share_of
 from webapp.statistics.resampling import Estimate, Matrix, Sample
@@ -25,6 +24,8 @@ class BlindSpot:
     @property
     def is_clear(self) -> bool:
         """By an exact sign test at 5%, which still works where resampling has nothing to move."""
+        from scipy.stats import binomtest  # Here, or every command would wait for it to load.
+
         differing = self.only_external + self.only_own
         return bool(differing and binomtest(self.only_own, differing).pvalue < 0.05)
 

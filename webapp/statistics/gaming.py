@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.special import stdtr
-
 from webapp.statistics.learning import Step
 from workers.gaming import HEX_GAP
 
@@ -58,5 +56,7 @@ def _rise(early: Sequence[float], late: Sequence[float], level: float) -> Rise |
     variance = sum(spread for spread, _ in spreads)
     if not variance:
         return rise
+    from scipy.special import stdtr  # Here, or every command would wait for it to load.
+
     freedom = 1 / sum((spread / variance) ** 2 / count for spread, count in spreads)
     return rise if stdtr(freedom, (rise.before - rise.after) / math.sqrt(variance)) < level else None

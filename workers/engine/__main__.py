@@ -14,6 +14,7 @@ from workers.engine.recovery import clear_up_after, pass_over_damaged_checkpoint
 from workers.events import Activity, Event, Finished
 from workers.folder import RunFolder
 from workers.journal import Journal
+from workers.starting import loading_modules
 
 logger = logging.getLogger("workers.engine")
 
@@ -38,13 +39,16 @@ def _run_course(folder: RunFolder, attempt: int, events: Journal[Event]) -> Fini
     if folder.last_attempt() <= attempt:  # One that has been replaced must touch nothing.
         pass_over_damaged_checkpoints(folder, events)
     # Imported here, so that a missing or broken training stack is reported like any other failure.
-    course = pkgutil.resolve_name(folder.job().spec.objective.attempt_class)
+    name = folder.job().spec.objective.attempt_class
+    with loading_modules():
+        course = pkgutil.resolve_name(name)
     return Finished(outcome=course(folder, attempt, events).run())
 
 
 def _run_rank(folder: RunFolder, attempt: int, rank: int) -> int:
     """Returns only if the attempt has succeeded or stopped."""
-    from workers.engine.gang import Leader, follow
+    with loading_modules():
+        from workers.engine.gang import Leader, follow
 
     if rank:
         follow()
