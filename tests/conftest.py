@@ -1,5 +1,6 @@
 import pytest
 from django.conf import settings as django_settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.support import records
 from tests.support.processes import Started
@@ -27,6 +28,14 @@ def guessing_model():
     from tests.support.guessing import save_guessing_model
 
     return save_guessing_model(django_settings.ENV.folder("models") / "guesser")
+
+
+@pytest.fixture(autouse=True)
+def _spare_what_is_slow_by_design(request, monkeypatch):
+    """Each hash would take a third of a second, and each test client would index all the static files."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(PBKDF2PasswordHasher, "iterations", 1)
+        monkeypatch.setattr(django_settings, "SERVESTATIC_AUTOREFRESH", True, raising=False)
 
 
 @pytest.fixture

@@ -23,3 +23,9 @@ os.environ.update(
     # Playwright keeps an event loop on the test's thread.
     DJANGO_ALLOW_ASYNC_UNSAFE="1",
 )
+
+
+def pytest_runtest_logstart():
+    """accelerate collects garbage twice in every run, which takes a second if it must look through all modules."""
+    gc.collect()
+    gc.freeze()

@@ -163,7 +163,8 @@ def check_against_trl(tiny_model, tmp_path, settings, options=None):
     logged = [entry for entry in stock.state.log_history if "loss" in entry]
     losses = [step.metrics["loss"] for step in folders.events(folder, StepDone)]
     assert losses == pytest.approx([entry["loss"] for entry in logged], abs=1e-5)
+    is_on_policy = options is None and "updates_per_step" not in settings
     for our_weights, their_weights in zip(model.parameters(), stock.model.parameters(), strict=True):
         # Off-policy, Adam makes more of rounding in a gradient that is nearly 0.
-        assert (our_weights - their_weights).abs().mean() < (1e-6 if options is None else 1e-5)
+        assert (our_weights - their_weights).abs().mean() < (1e-6 if is_on_policy else 1e-5)
     return folders.events(folder, StepDone)
