@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from django import forms
+from django.forms.renderers import get_default_renderer
 from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.safestring import SafeString, mark_safe
 
 from rewards.judges.spec import ENDPOINT_SETTINGS, ENTAILMENT_MODEL, Judge
 from rewards.refusals import Refusal, validated
@@ -17,6 +18,7 @@ _UNREGISTERED = "unregistered"
 _LOCAL = {"entailment": "Local entailment model", "chat": "Local chat model"}
 _CHOSEN = {"kind", "name", "model"}
 _USUAL_TOKENS = Judge().max_tokens
+_LAYOUT = '<div class="row judge">{}{}{}<label class="hint">It may write {} tokens, reasoning included.</label></div>'
 
 
 class _JudgeWidget(forms.MultiWidget):
@@ -26,8 +28,7 @@ class _JudgeWidget(forms.MultiWidget):
 
     def __init__(self, local_kinds: list[str]) -> None:
         model = {"placeholder": "Model (optional)", "aria-label": "Model name", "spellcheck": "false"}
-        about = f"The judge's longest answer, in tokens, reasoning included. Left empty, it is {_USUAL_TOKENS:,}."
-        tokens = {"placeholder": "Max tokens", "aria-label": "Longest answer (tokens)", "title": about, "min": 1}
+        tokens = {"placeholder": _USUAL_TOKENS, "min": 1}
         super().__init__(
             {
                 "": forms.Select(),
@@ -59,7 +60,9 @@ class _JudgeWidget(forms.MultiWidget):
     def render(self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None) -> SafeString:
         parts = value if isinstance(value, list) else self.decompress(value)
         self.widgets[0].choices = self._choices(parts[0] or "")  # type: ignore[attr-defined]
-        return format_html('<div class="row judge">{}</div>', super().render(name, parts, attrs, renderer))
+        render = (renderer or get_default_renderer()).render
+        shown = self.get_context(name, parts, attrs)["widget"]["subwidgets"]
+        return format_html(_LAYOUT, *(mark_safe(render(part["template_name"], {"widget": part})) for part in shown))
 
     def id_for_label(self, id_: str) -> str:
         return f"{id_}_0"
