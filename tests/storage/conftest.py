@@ -58,24 +58,34 @@ class Bucket:
 
 
 @pytest.fixture
-def bucket(s3_server, configure, monkeypatch, move_to):
-    """This process, and any that it starts, reach it through the cable and by these keys alone."""
-    used = Bucket(s3_server, Cable(s3_server.port), uuid.uuid4().hex)
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    environment = {
-        "GRADELOOP_ARTEFACT_URL": f"s3://{BUCKET}/{used.prefix}",
-        "AWS_ENDPOINT_URL": used.cable.url,
-        "AWS_ACCESS_KEY_ID": s3_server.key,
-        "AWS_SECRET_ACCESS_KEY": s3_server.secret,
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "no_proxy": "127.0.0.1,localhost",
-    }
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    configure(artefact_url=environment["GRADELOOP_ARTEFACT_URL"])
-    yield used
-    used.cable.close()
+def use_s3(configure, monkeypatch):
+    """This process, and any that it starts, then reach that address alone, by these keys. Returns a new prefix."""
+
+    def use(url, key, secret):
+        prefix = uuid.uuid4().hex
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        environment = {
+            "GRADELOOP_ARTEFACT_URL": f"s3://{BUCKET}/{prefix}",
+            "AWS_ENDPOINT_URL": url,
+            "AWS_ACCESS_KEY_ID": key,
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "no_proxy": "127.0.0.1,localhost",
+        }
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        configure(artefact_url=environment["GRADELOOP_ARTEFACT_URL"])
+        return prefix
+
+    return use
+
+
+@pytest.fixture
+def bucket(s3_server, use_s3, move_to):
+    cable = Cable(s3_server.port)
+    yield Bucket(s3_server, cable, use_s3(cable.url, s3_server.key, s3_server.secret))
+    cable.close()

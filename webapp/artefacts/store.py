@@ -11,12 +11,10 @@ from django.conf import settings
 
 from rewards.redaction import redact
 from rewards.refusals import Refusal
+from webapp.artefacts import s3
 from workers.durable import flush_draft
 
-# Callers try again or say why not, so the libraries' own minutes of retries would only hide the reason.
-_S3_PATIENCE = {"connect_timeout": 5, "read_timeout": 60, "retries": {"total_max_attempts": 2}}
-_OPTIONS: dict[str, dict[str, Any]] = {"s3": {"config_kwargs": _S3_PATIENCE}, "file": {"auto_mkdir": True}}
-_S3_TRIES = 2
+_OPTIONS = {"file": {"auto_mkdir": True}}
 _BLOCK_BYTES = 32 << 20
 
 
@@ -80,7 +78,8 @@ def _using(done: str, wanted: str = "") -> Iterator[tuple[Any, str]]:
 def _file_system(url: str) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
-    options = _OPTIONS.get(url.partition(":")[0], {})
+    scheme = url.partition(":")[0]
+    options = s3.options() if scheme == "s3" else _OPTIONS.get(scheme, {})
     files, root = url_to_fs(url, use_listings_cache=False, skip_instance_cache=True, **options)
-    files.retries = _S3_TRIES
+    files.retries = s3.TRIES
     return files, root.rstrip("/")
