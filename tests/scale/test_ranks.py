@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from rewards.judges.spec import ENTAILMENT_MODEL
 from tests.support import folders, ranks, two_roles
 from tests.support.examples import example
+from tests.support.processes import free_port
 from tests.support.stand_ins import stand_in
 from tests.support.tiny_judges import save_tiny_reward_model
 from tests.support.tiny_models import save_tiny_model
@@ -219,7 +220,7 @@ def test_nodes_of_unequal_size_take_up_one_processs_run_and_stop_when_told(alone
         assert folders.attempt(folder).outcome == "stopped"
     folder.pin_path(3).parent.mkdir()
     folder.pin_path(3).touch()
-    port = ranks.free_port()
+    port = free_port()
     nodes = [Node(number, 2, processes, "127.0.0.1", port) for number, processes in enumerate((1, 2))]
     with ranks.started([engine_command(folder.path, 2, node) for node in nodes], tmp_path / "log") as processes:
         while 3 not in folder.checkpoint_steps() and processes[0].poll() is None:

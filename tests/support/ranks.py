@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -14,6 +13,7 @@ import torch
 from torch.distributed.tensor import DTensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from tests.support.processes import free_port
 from workers.commands import Stop
 from workers.engine import gang
 from workers.engine.__main__ import _run_course, run_attempt
@@ -23,12 +23,6 @@ from workers.launching import Node, engine_command, engine_environment
 
 ROOT = Path(__file__).parents[2]
 _armed = ExitStack()
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -26,10 +26,7 @@ class S3Server:
         identity = {"name": "tests", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         names = [f"{part}.port{ending}" for part in ("s3", "master", "volume", "filer") for ending in ("", ".grpc")]
-        ports = set()
-        while len(ports) < len(names):
-            ports.add(free_port())
-        options = dict(zip(names, ports, strict=True)) | {
+        options = {name: free_port() for name in names} | {
             "dir": folder,
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
