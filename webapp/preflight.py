@@ -2,7 +2,6 @@
 
 import json
 import math
-import random
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -153,8 +152,7 @@ def check_held_out(dataset: DatasetVersion, reward: RewardSpec) -> None:
 
 def held_out_columns(dataset: DatasetVersion) -> frozenset[str]:
     """In lower case, from a sample: a version counts the columns of its training examples only."""
-    examples = ExampleFile(dataset.path(Split.HELD_OUT))
-    sample = (examples[at] for at in random.Random(0).sample(range(len(examples)), min(len(examples), _SAMPLED)))
+    sample = sample_of(ExampleFile(dataset.path(Split.HELD_OUT)), _SAMPLED)
     return frozenset(
         name.casefold()
         for example in sample
