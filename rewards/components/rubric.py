@@ -12,7 +12,7 @@ from rewards.judges.asking import ask
 from rewards.judges.corrections import ENTAILMENT_HAS_NO_PROMPT, Corrections
 from rewards.judges.prompting import Case, whole_rubric_question
 from rewards.judges.spec import Judge
-from rewards.judges.term import NEEDS_A_CHAT_MODEL, JudgedComponent, all_at_once
+from rewards.judges.term import NEEDS_A_CHAT_MODEL, CriteriaPerCall, JudgedComponent, all_at_once
 from rewards.judges.types import Answer, JudgeFailure, Question
 from rewards.judges.verdicts import Sheet, calls_about, question_about, verdicts_on
 from rewards.registry import ADVANCED, Needs
@@ -48,14 +48,7 @@ class RubricScore(JudgedComponent):
         json_schema_extra=ADVANCED,
     )
     show_reference: bool = Field(False, title="Show the judge the reference", json_schema_extra=ADVANCED)
-    criteria_per_call: int = Field(
-        1,
-        title="Criteria per call",
-        description="For an endpoint. More costs less, but one verdict can sway the next.",
-        ge=1,
-        le=50,
-        json_schema_extra=ADVANCED,
-    )
+    criteria_per_call: CriteriaPerCall = 1
     calibration: Calibration = ()
     corrections: Corrections = ()
 

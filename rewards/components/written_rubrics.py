@@ -8,7 +8,7 @@ from rewards.context import StepContext
 from rewards.embedding_models import embedding_setting
 from rewards.judges.prompting import fill, from_user, transcript
 from rewards.judges.spec import Judge
-from rewards.judges.term import NEEDS_A_CHAT_MODEL, JudgedComponent
+from rewards.judges.term import NEEDS_A_CHAT_MODEL, CriteriaPerCall, JudgedComponent
 from rewards.registry import ADVANCED, LONG_TEXT, Needs
 from rewards.rubric_writing import appraisal, standing
 from rewards.rubric_writing.appraisal import Draft
@@ -73,14 +73,7 @@ class WrittenRubrics(JudgedComponent):
         description="So that replies tie less often. Otherwise a verdict is cut at a half.",
         json_schema_extra=ADVANCED,
     )
-    criteria_per_call: int = Field(
-        1,
-        title="Criteria per call",
-        description="For an endpoint. More costs less, but one verdict can sway the next.",
-        ge=1,
-        le=50,
-        json_schema_extra=ADVANCED,
-    )
+    criteria_per_call: CriteriaPerCall = 1
 
     @field_validator("mode")
     @classmethod

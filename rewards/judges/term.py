@@ -1,20 +1,31 @@
 """What the terms that ask a judge have in common."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, field_validator
 
 from rewards.component import JUDGED, Component
 from rewards.judges.spec import Judge
 from rewards.judges.types import Question
-from rewards.registry import overrides_without
+from rewards.registry import ADVANCED, overrides_without
 from rewards.types import Completion, CompletionGroup, Example, Score
 
 NEEDS_A_CHAT_MODEL = (
     "An entailment model can only say whether a reply meets a criterion. For this, choose an endpoint, with a `url` "
     'or `name`, or a local chat model, with kind = "chat".'
 )
+
+CriteriaPerCall = Annotated[
+    int,
+    Field(
+        title="Criteria per call",
+        description="For an endpoint. More costs less, but one verdict can sway the next.",
+        ge=1,
+        le=50,
+        json_schema_extra=ADVANCED,
+    ),
+]
 
 
 class JudgedComponent(Component):
