@@ -6,6 +6,10 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
+from tests.support import records
+from tests.support.purging import clear_home
+from webapp.models import Role
+
 
 @pytest.fixture
 def installation(transactional_db, tmp_path):
@@ -23,3 +27,13 @@ def installation(transactional_db, tmp_path):
     yield make
     for name in databases:
         connection.cursor().execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def admin(client):
+    """In an empty home, so that a search of it finds only what this test left."""
+    clear_home()
+    if connection.vendor == "sqlite":  # As most builds have it. Debian's overwrites what is deleted.
+        connection.cursor().execute("PRAGMA secure_delete=OFF")
+    client.force_login(records.make_user("boss", Role.ADMIN))
+    return client

@@ -7,12 +7,12 @@ import pytest
 from django.conf import settings
 
 from rewards.judges.corrections import shortened
-from tests.operations.test_purging import AT, MARKER, SECRET, admin, reported_run, sensitive_dataset  # noqa: F401
 from tests.support import records
 from tests.support.examples import SMALL_RUN
 from tests.support.processes import refreshed
 from tests.support.purging import clear_home, files_with, purged, tables_with
 from tests.support.review import make_queue
+from tests.support.sensitive import AT, MARKER, SECRET, reported_run, sensitive_dataset
 from webapp import artefacts
 from webapp.actions.items import add_texts
 from webapp.artefacts.publishing import Parcel
@@ -20,7 +20,6 @@ from webapp.models import Stream
 from webapp.preflight import check_launch
 from workers.spec import RunSpec
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.django_db(transaction=True)
 
 STOCK = "You are a helpful assistant."

@@ -3,226 +3,41 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.conf import settings
-from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from jobs import inference, purging
+from jobs import purging
 from jobs.reconciler import reconcile
-from jobs.summaries import store_summaries
 from rewards.additions import AdditionLog, Additions
 from rewards.refusals import Refusal
-from rewards.types import Completion
-from tests.support import pipelines, records, uploads
+from tests.support import pipelines, records
 from tests.support.errands import run_errands
-from tests.support.evaluations import finished_evaluation
-from tests.support.examples import SMALL_RUN
-from tests.support.judge_server import judge_server, verdict
 from tests.support.pages import downloaded
-from tests.support.playground import InThisProcess, setup_of
-from tests.support.purging import broken_pages, clear_home, confirm, files_with, prepared, purged, tables_with
-from tests.support.review import label, make_expert, make_queue, queued
-from tests.support.steering import supervised
+from tests.support.purging import clear_home, confirm, files_with, prepared, purged, tables_with
+from tests.support.review import label, make_queue, queued
+from tests.support.sensitive import AT, MARKER, OTHERS, ROWS, SECRET, prompts_of, reported_run, sensitive_dataset
 from webapp import artefacts
 from webapp.actions import purged_rows
-from webapp.actions.assignments import next_assignment, save_draft
 from webapp.actions.attempts import end_attempt
-from webapp.actions.cases import save_case
-from webapp.actions.chats import start_chat
-from webapp.actions.diagnostics import launch_blind_spot_probe
-from webapp.actions.forks import fork_run
 from webapp.actions.items import add_texts
-from webapp.actions.judges import save_endpoint
 from webapp.actions.pipelines import stop_pipeline
-from webapp.actions.repairs import start_repair
-from webapp.actions.replays import start_replay
-from webapp.actions.runs import launch_run, resume_run, stop_run
-from webapp.actions.steering import switch_reward
-from webapp.candidates import candidate_at
+from webapp.actions.runs import resume_run
 from webapp.models import (
     Change,
-    DatasetVersion,
     Errand,
-    Evaluation,
     Label,
     Outcome,
     Purge,
     Role,
     Rollout,
-    Run,
-    Stock,
     Stream,
 )
 from webapp.purging.passages import Passages
-from webapp.queries.cases import Subject
-from webapp.queries.chat_setups import Source
-from webapp.queries.repair_cases import disagreements, prompted_terms
-from webapp.queries.repair_labels import run_labels
-from webapp.repairs.evidence import HELD_OUT_SHARE, prompt_key
 from workers.events import Added, AdditionRecord
-from workers.examples import ExampleFile
 from workers.folder import CheckpointState
-from workers.methods.objectives.blind_spot import BlindSpotProbe
 from workers.records import read_trace
-from workers.spec import RunSpec
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-MARKER = "Zq7xMarker"
-SECRET = {
-    "prompt": f'Is "{MARKER}" ill,\nor well?',
-    "answer": f"{MARKER} is ill",
-    "rubric": [{"text": f"Names {MARKER}", "points": 1}],
-    "ward": f"ward-{MARKER}",
-}
-OTHERS = [
-    {"prompt": f"What is {n} + 1?", "answer": str(n + 1), "rubric": [{"text": "Gives a sum", "points": 1}], "ward": "a"}
-    for n in range(5)
-]
-ROWS = [*OTHERS[:2], SECRET, *OTHERS[2:]]
-AT = 2
-
-
-@pytest.fixture
-def admin(client):
-    clear_home()
-    if connection.vendor == "sqlite":  # As most builds have it. Debian's overwrites what is deleted.
-        connection.cursor().execute("PRAGMA secure_delete=OFF")
-    client.force_login(records.make_user("boss", Role.ADMIN))
-    return client
-
-
-def sensitive_dataset(rows=ROWS, name="Wards", **options):
-    return records.make_dataset(rows, name, held_out_percent=0, **options)
-
-
-def reported_run(dataset, outcome=Outcome.SUCCEEDED):
-    """With one step that has a group for each example."""
-    run = launch_run(RunSpec(model="some/model", **SMALL_RUN), dataset, records.make_reward(), wake=False)
-    groups = [
-        records.group_record(prompt=each.prompt[-1].content, reference=each.reference).model_copy(
-            update={"example_index": index}
-        )
-        for index, each in enumerate(run.examples("train"))
-    ]
-    attempt = records.claimed(run)
-    records.report(attempt, records.step_done(1, *groups))
-    if outcome:
-        end_attempt(attempt, outcome)
-    return Run.objects.get(pk=run.pk)
-
-
-def prompts_of(version):
-    return [each.prompt[-1].content for each in ExampleFile(DatasetVersion.objects.get(pk=version.pk).path("train"))]
-
-
-def quoting(request):
-    """A judge that repeats the question, as real ones do."""
-    return verdict(True, f"It is about {MARKER}." if request.criteria == [f"Names {MARKER}"] else "It adds up.")
-
-
-@pytest.mark.slow
-def test_nothing_is_left_of_an_example_that_was_trained_on_judged_labelled_and_repaired(admin, tiny_model, monkeypatch):
-    monkeypatch.setattr(inference.PROCESS, "ask", InThisProcess().ask)
-    held_out = uploads.json_lines([{**OTHERS[0], "prompt": "What is 8 + 1?"}, SECRET])
-    rows = uploads.json_lines([*ROWS, {"answer": f"No prompt, but {MARKER}"}])
-    uploads.save(admin, uploads.upload(admin, rows, "wards.jsonl", held_out=held_out))
-    uploads.upload(admin, uploads.json_lines([SECRET]), "never-imported.jsonl")
-    dataset, ada = DatasetVersion.objects.get(), make_expert()
-    secret = ExampleFile(dataset.path("train"))[AT]
-    assert (dataset.train_count, dataset.held_out_count, secret.reference) == (6, 2, SECRET["answer"])
-    assert int(prompt_key(secret.prompt)[:8], 16) >= HELD_OUT_SHARE * 16**8, "A repair must be able to learn from it."
-    with judge_server(quoting) as server:
-        save_endpoint(server.judge(name="House"))
-        rubric = {"kind": "rubric", "judge": {"name": "House", "model": "test-judge"}}
-        reward = records.make_reward(rubric, {"kind": "regex", "pattern": "[a-m]"})
-        settings_of_run = SMALL_RUN | {
-            "steps": 5,
-            "prompts_per_step": 6,
-            "samples_per_prompt": 2,
-            "overlap": "step",
-            "groups_kept": 6,
-        }
-        run = launch_run(RunSpec(model=str(tiny_model), **settings_of_run), dataset, reward, wake=False)
-        supervised(run, {2: lambda: stop_run(run)})
-
-        queue = make_queue(run, [ada], {"criteria": True})
-        for rollout in Rollout.objects.filter(group__run=run, group__split="train", group__step=1):
-            item = queued(queue, rollout, stream=Stream.AUDIT, probability=1)
-            is_secret = rollout.group.example_index == AT
-            for met in (1, 0):  # The second supersedes the first.
-                label(item, ada, verdicts=(met,), note=f"{MARKER} is not named" if is_secret else "No sum")
-        queued(queue, Rollout.objects.filter(group__step=2, group__example_index=AT, group__split="train").first())
-        save_draft(next_assignment(queue, ada), {"note": [f"I know {MARKER}"]}, None)
-        cases = [each.key for each in disagreements(prompted_terms(reward.spec), run_labels(run))]
-        repair = start_repair(run, "corrections", None, cases=cases)
-        start_replay(run, repair.new_version, 1, 2, None)
-        run_errands()
-        switch_reward(run, repair.new_version, None)
-        resume_run(run)
-        supervised(run, {3: lambda: stop_run(run)})
-        stop_run(fork_run(run, 3, repair.new_version, None, wake=False))
-
-        probe = BlindSpotProbe(split="train", wrong_column="ward")
-        exact = records.make_reward({"kind": "exact_match"}, name="Exact")
-        supervised(launch_blind_spot_probe(candidate_at(str(tiny_model)), dataset, exact, probe, max_new_tokens=2))
-        evaluation = finished_evaluation([[1.0], [1.0], [0.0], [1.0], [1.0], [1.0]], dataset=dataset)
-        store_summaries()
-        start_chat(setup_of(tiny_model), "And now?", "", None, Source.at(dataset, "train", AT + 1))
-        Errand.objects.filter(state="queued").update(state="cancelled")
-        save_case(Subject("reward", None), secret, Completion("No"), ada, at_least=False, bound=0, judging={})
-        (settings.ENV.folder(".backup") / "held").hardlink_to(dataset.path("train"))
-        kept = set(Label.objects.exclude(item__group__example_index=AT).values_list("pk", flat=True))
-        kept_rollouts = Rollout.objects.filter(group__run=run).exclude(group__prompt_text__contains=MARKER).count()
-
-        assert tables_with(MARKER) >= {
-            *("assignment", "chatturn", "group", "item", "label", "rewardversion", "rollout", "savedcase", "steptally")
-        }
-        assert files_with(MARKER) >= {
-            *(".backup/held", "judge-cache.sqlite3", "uploads/N/train-N", "datasets/rejected/N.jsonl"),
-            *("datasets/N/train.jsonl", "datasets/N/train.search", "datasets/N/held_out.jsonl"),
-            *("runs/N/train.jsonl", "runs/N/held_out.jsonl", "runs/N/attempts/N/events.jsonl", "runs/N/rewards/N.json"),
-            *("runs/N/trace/step-N.jsonl.gz", "runs/N/trace/held-out-N.jsonl.gz", "runs/N/findings/step-N.json"),
-            "runs/N/checkpoints/step-N/next-step.json",
-        }
-
-        purged(admin, dataset, "train", AT)
-
-        assert (tables_with(MARKER), files_with(MARKER)) == (set(), set())
-        assert set(Label.objects.values_list("pk", flat=True)) == kept
-        assert Rollout.objects.filter(group__run=run).count() == kept_rollouts
-        assert sorted(group["example_index"] for group in read_trace(run.folder.trace_path(1))) == [0, 1, 3, 4, 5]
-        assert sum(Stock.objects.values_list("items", flat=True)) == queue.items.count() >= len(kept) / 2 == 10
-        assert prompts_of(dataset.dataset.versions.first()) == [row["prompt"] for row in OTHERS]
-        store_summaries()
-        summary = Evaluation.objects.get(pk=evaluation.pk).summary
-        assert (summary["answers"], summary["skipped"]) == (5, 0)
-        broken, opened = broken_pages(admin, "/runs/", "/evaluations/", "/queues/", "/datasets/", "/rewards/")
-        assert broken == {}
-        assert opened > 50
-
-        resume_run(run)
-        supervised(run)
-    assert (run.state, run.step, run.attempts.last().reason) == ("succeeded", 5, "")
-    assert not run.groups.filter(prompt_text__contains="Purged").exists()
-    assert not [notice for notice in run.notices if "damaged" in notice]
-    assert (tables_with(MARKER), files_with(MARKER)) == (set(), set())
-
-
-@pytest.mark.slow
-def test_a_dataset_goes_with_all_that_a_pipeline_made_from_it(admin, guessing_model):
-    rows = [{"prompt": f"{MARKER} {number}", "answer": "1"} for number in range(10)]
-    stages = [{"kind": "draw", "count": 3}, {"kind": "sample", "samples": 2}]
-    pipeline = pipelines.work(pipelines.launch(guessing_model, {"stages": stages, **pipelines.NO_SCORE}, rows))
-    assert pipeline.state == "succeeded"
-    other = reported_run(sensitive_dataset(OTHERS, "Sums"))
-
-    purged(admin, pipeline.dataset_version)
-
-    assert (tables_with(MARKER), files_with(MARKER)) == (set(), set())
-    assert (other.groups.count(), prompts_of(other.dataset_version)) == (5, [row["prompt"] for row in OTHERS])
-    assert broken_pages(admin, "/pipelines/", "/runs/", "/datasets/?archived")[0] == {}
 
 
 def test_the_page_says_what_would_go_and_removes_nothing_without_the_words(admin):
