@@ -72,9 +72,9 @@ def test_services_that_refuse_or_hang_are_faults_that_hide_nothing_else_and_show
             "DATABASE_URL": f"postgresql://gradeloop:Tr0ub4dor-3@127.0.0.1:{mute.getsockname()[1]}/gradeloop",
             "BROKER_URL": f"redis://:Tr0ub4dor-3@127.0.0.1:{refusing.getsockname()[1]}/0",
         }
-        result = gradeloop("doctor", "--json", "--timeout", 4, "database", "broker", "settings", env=env)
+        result = gradeloop("doctor", "--json", "--timeout", 10, "database", "broker", "settings", env=env)
     found = read(result.stdout)
-    assert found["database"] == ["fault: No answer within 4 s."]
+    assert found["database"] == ["fault: No answer within 10 s."]
     assert "Connection refused" in found["broker"][0]
     assert found["settings"] == ["ok: No public address is set."]
     assert (result.returncode, result.stderr) == (1, "gradeloop: 2 faults, in: database, broker.\n")

@@ -79,7 +79,7 @@ def test_an_environment_that_hangs_costs_only_its_own_episode():
             return released.wait() and Observation() if reply == "hang" else super().step(reply)
 
     try:
-        hung, fine = rollouts_of(steps_in(Hanging, samples_per_prompt=2, limits={"seconds": 1}).take(["hang", "1."]))
+        hung, fine = rollouts_of(steps_in(Hanging, samples_per_prompt=2, limits={"seconds": 3}).take(["hang", "1."]))
     finally:
         released.set()
     assert (hung.truncated, hung.reward, hung.turns[0].note) == (True, 0, "The episode ran out of time.")

@@ -132,7 +132,7 @@ def test_a_stop_during_sampling_drops_queued_calls_and_keeps_those_that_were_pai
         pass
 
     def slowly(request):
-        time.sleep(0.3)
+        time.sleep(2)  # Longer than a pause for garbage collection, so that the stop comes first.
         return sensible(request)
 
     saved = []
