@@ -157,3 +157,22 @@ def test_long_prompts_can_be_skipped_and_are_counted(tiny_model, tmp_path):
     assert [(group["example_index"], group["prompt"][0]["content"]) for group in folders.trace(folder, 1)] == [
         (1, "short")
     ] * 2
+
+
+@pytest.fixture
+def several_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("tuning", ["lora", "full"])
+def test_on_several_threads_a_repeat_ends_with_the_same_weights(tmp_path, several_threads, tuning):
+    # Wide enough that torch gives its threads each a part of the gradient at the end of the shared prompt.
+    model = save_tiny_model(tmp_path / "model", "llama", hidden_size=256)
+    settings = {"steps": 2, "prompts_per_step": 1, "samples_per_prompt": 256, "max_new_tokens": 1, "tuning": tuning}
+    terms = [{"kind": "regex", "pattern": "^[a-z]"}]
+    first, second = (folders.train(tmp_path / name, model, terms=terms, **settings) for name in ("first", "second"))
+    torch.testing.assert_close(folders.weights(second, 2), folders.weights(first, 2), atol=0, rtol=0)
+    assert not torch.are_deterministic_algorithms_enabled()

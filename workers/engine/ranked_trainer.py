@@ -18,6 +18,7 @@ from transformers.trainer import OPTIMIZER_NAME, SCHEDULER_NAME
 
 from workers.engine.linear_layers import speed_up
 from workers.engine.ranks import current_ranks
+from workers.engine.repeatable import repeatable
 from workers.engine.sharding import Shards, load_divided
 from workers.engine.sizes import Sizes
 from workers.failure import diverged
@@ -93,12 +94,13 @@ class RankedTrainer(Trainer):
 
     def training_step(self, model: torch.nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         loss = 0.0
-        if self.ranks.leads:
-            loss = self._accumulate()
-            self.sizes.agree()
-            self.ranks.release()
-        else:
-            self.ranks.obey()
+        with repeatable(self.args.device):
+            if self.ranks.leads:
+                loss = self._accumulate()
+                self.sizes.agree()
+                self.ranks.release()
+            else:
+                self.ranks.obey()
         # Skipping the backward pass must not also skip the optimiser, whose momentum still moves the weights.
         for weights in self._trained():
             if weights.grad is None:
