@@ -28,7 +28,9 @@ from workers.folder import RunFolder
 from workers.pipeline import Batch
 from workers.types import Prompt
 
-RECIPES = ("grpo", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "taco", "dppo", "meds", "eqlen")
+RECIPES = ("grpo", "grpo-twice", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "taco", "dppo", "meds", "eqlen")
+# Some recipes update twice a step, so this tells the gain of that from the gain of their losses.
+_CONTROLS: dict[str, dict[str, Any]] = {"grpo-twice": {"recipe": "grpo", "updates_per_step": 2}}
 _TRAINING, _HELD_OUT = 32, 160
 _SETTINGS = {
     **{"steps": 1000, "prompts_per_step": 4, "samples_per_prompt": 8, "max_new_tokens": 12, "learning_rate": 3e-4},
@@ -61,7 +63,7 @@ class Budgeted(Attempt):
 
 
 @contextmanager
-def trained(settings: dict[str, Any], budget: int) -> Iterator[tuple[Budgeted, list[Example]]]:
+def trained(recipe: str, settings: dict[str, Any], budget: int) -> Iterator[tuple[Budgeted, list[Example]]]:
     """Also gives the held-out examples."""
 
     def example(row: partial_task.Row) -> Example:
@@ -69,21 +71,22 @@ def trained(settings: dict[str, Any], budget: int) -> Iterator[tuple[Budgeted, l
 
     training, held_out = ([*map(example, rows)] for rows in partial_task.examples(0, _TRAINING, _HELD_OUT))
     reward = RewardSpec.from_toml(partial_task.REWARD.encode())
+    settings = _SETTINGS | _CONTROLS.get(recipe, {"recipe": recipe}) | settings
     with tempfile.TemporaryDirectory() as scratch:
-        run = Budgeted(prepared(Path(scratch), _SETTINGS | settings, reward, training, []), budget)
+        run = Budgeted(prepared(Path(scratch), settings, reward, training, []), budget)
         run.run()
         yield run, held_out
 
 
 def measure(recipe: str, seed: int, budget: int) -> dict[str, Any]:
-    with trained({"recipe": recipe, "seed": seed}, budget) as (run, held_out):
+    with trained(recipe, {"seed": seed}, budget) as (run, held_out):
         spent = {"steps": len(run.began) - 1, "tokens": run.tokens}
         return {"recipe": recipe, "seed": seed, **spent, "accuracy": run.accuracy(held_out)}
 
 
 def seconds_a_step(recipe: str) -> float:
     """The median of steps 2 to 5 of seed 0."""
-    with trained({"recipe": recipe, "steps": 6}, sys.maxsize) as (run, _):
+    with trained(recipe, {"steps": 6}, sys.maxsize) as (run, _):
         return statistics.median(then - began for began, then in pairwise(run.began[1:]))
 
 
